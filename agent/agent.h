@@ -1,0 +1,109 @@
+/* The agent's state.
+ *
+ * All that belongs to one process image is in `agent`, which the kernel zeroes in a forked child.
+ * Zero is its valid starting state, so a child begins afresh with a ledger of its own, whatever
+ * the parent's other threads were doing. Apart from the filter and the fields marked otherwise, it
+ * is touched only inside guard_call(). */
+#ifndef MALT_DUMP_AGENT_AGENT_H
+#define MALT_DUMP_AGENT_AGENT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "agent/arch.h"
+#include "agent/index.h"
+#include "agent/region.h"
+#include "lib/ledger/format.h"
+#include "lib/ledger/settings.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define INTERNAL __attribute__((visibility("hidden")))
+#define SLOW_PATH __attribute__((noinline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+
+enum agent_phase { AGENT_NO_LEDGER, AGENT_RECORDING, AGENT_STOPPED };
+
+enum { FILTER_BITS = 16, LEDGER_PATH_SIZE = SPOOL_PATH_SIZE + 64 };
+
+struct agent_process {
+    uint8_t filter[1 << FILTER_BITS]; /* see blocks.h */
+
+    int lock;
+    uint32_t lock_turns;
+    pid_t pid;
+
+    enum agent_phase phase;
+    bool checks_results; /* every call's result is looked at, not only the sampled ones' */
+    uint64_t interval;
+    uint64_t random;
+    uint64_t draws;
+    uint64_t call_count;
+
+    /* Never moves once set, so exit paths and signal handlers may use it without the guard. */
+    struct ledger_header *header;
+    char ledger_path[LEDGER_PATH_SIZE];
+    uint64_t started_us;
+    uint64_t now_us; /* since started_us, as of this guarded call */
+    uint64_t own_bytes;
+    struct table sections[LEDGER_SECTION_COUNT];
+
+    struct index block_index, stack_index, tally_index, rule_index;
+    uint32_t free_block, live_blocks;
+    uint32_t recycling_hand;
+    uint32_t timeline_shift;
+    uint32_t next_module_frame;
+    uint32_t unloads_seen;
+    uint64_t measured_failure_until_us;
+    struct table ranges; /* its count is read without the guard */
+    struct table rules, loaded_modules;
+
+    uint32_t frames[LEDGER_MAX_DEPTH];
+} __attribute__((aligned(ARCH_LARGEST_PAGE)));
+
+struct agent_thread {
+    uint64_t countdown;  /* bytes until a call leaves the fast path */
+    uint64_t bytes_left; /* bytes until the next sample, where every call leaves it */
+    uint64_t interval;   /* that the countdown was drawn from */
+    uintptr_t readable_low, readable_high;
+    uint32_t uncounted_calls;
+    pid_t slot_pid; /* the process whose ledger has the slot */
+    uint32_t slot;
+    bool armed, sees_every_call, busy, starting;
+};
+
+/* Set at start-up, and inherited by forked children. */
+struct agent_image {
+    enum { IMAGE_UNSTARTED, IMAGE_OFF, IMAGE_ON } mode;
+    pid_t pid;        /* of the process that was executed */
+    pid_t forked_pid; /* of this one, if it is that or came from it by fork() */
+    uint64_t started_us;
+    size_t page_size;
+    bool kernel_wipes, constructed;
+    int rank;
+    uint32_t unloads; /* changes whenever a library may have gone */
+    uintptr_t own_code[2], allocator_code[2];
+    const char *own_path, *allocator_path;
+    struct agent_settings settings;
+    char spool[SPOOL_PATH_SIZE];
+};
+
+extern INTERNAL struct agent_process agent;
+extern INTERNAL struct agent_image image;
+extern INTERNAL __thread struct agent_thread thread __attribute__((tls_model("initial-exec")));
+
+/* Finds the next definitions and reads the settings, the first time. Returns false only to calls
+ * that this itself gives rise to. */
+bool agent_start_slowly(void);
+
+static inline bool agent_start(void)
+{
+    return LIKELY(image.mode != IMAGE_UNSTARTED) || agent_start_slowly();
+}
+
+static inline bool code_holds(const uintptr_t code[2], uintptr_t address)
+{
+    return address - code[0] < code[1] - code[0];
+}
+
+#endif

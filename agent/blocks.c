@@ -1,0 +1,130 @@
+#include "agent/blocks.h"
+
+#include <string.h>
+
+#include "agent/ledger.h"
+#include "agent/mappings.h"
+#include "agent/sampler.h"
+#include "agent/stacks.h"
+
+enum { FIRST_WIDENED_INTERVAL = 16, MOST_WIDENINGS_AT_ONCE = 48 };
+
+static bool filter_is_kept(void)
+{
+    return image.settings.interval != 0;
+}
+
+bool blocks_open(void)
+{
+    agent.free_block = NO_BLOCK;
+    if (!filter_is_kept())
+        memset(agent.filter, 0xff, sizeof agent.filter);
+    return index_open(&agent.block_index);
+}
+
+void blocks_attach(uint32_t id)
+{
+    uint32_t hash = blocks_hash(blocks_get(id)->address);
+
+    blocks_get(id)->state = BLOCK_HEAP;
+    if (index_add(&agent.block_index, hash, id))
+        agent.filter[hash >> (32 - FILTER_BITS)] |= blocks_filter_bit(hash);
+    else
+        ledger_stop(GAP_NO_SPACE);
+}
+
+static void detach(uint32_t hash, uint32_t id)
+{
+    uint32_t byte = hash >> (32 - FILTER_BITS);
+    uint8_t bits = 0;
+
+    index_remove(&agent.block_index, hash, id);
+    blocks_get(id)->state = BLOCK_MOVING;
+    if (!filter_is_kept())
+        return;
+    /* The index has fewer slots than the filter has bytes, so one run holds all of this byte's. */
+    INDEX_RUN (slot, &agent.block_index, hash) {
+        if (slot->hash >> (32 - FILTER_BITS) == byte)
+            bits |= blocks_filter_bit(slot->hash);
+    }
+    __atomic_store_n(&agent.filter[byte], bits, __ATOMIC_RELAXED);
+}
+
+uint32_t blocks_detach(uintptr_t address)
+{
+    uint32_t hash = blocks_hash(address);
+
+    INDEX_RUN (slot, &agent.block_index, hash) {
+        uint32_t id = slot->id_plus_one - 1;
+
+        if (slot->hash == hash && blocks_get(id)->address == address) {
+            detach(hash, id);
+            return id;
+        }
+    }
+    return NO_BLOCK;
+}
+
+/* Unused blocks form a list through their stack fields. */
+uint32_t blocks_add(const struct ledger_block *block)
+{
+    uint32_t id = agent.sections[LEDGER_BLOCKS].count;
+
+    if (agent.free_block < id) {
+        id = agent.free_block;
+        agent.free_block = blocks_get(id)->stack;
+    } else if (!ledger_append(LEDGER_BLOCKS, 1)) {
+        return NO_BLOCK;
+    }
+    *blocks_get(id) = *block;
+    ledger_publish(LEDGER_BLOCKS);
+    agent.live_blocks++;
+    stacks_add_live(block);
+    return id;
+}
+
+void blocks_remove(uint32_t id)
+{
+    struct ledger_block *block = blocks_get(id);
+
+    stacks_remove_live(block);
+    *block = (struct ledger_block){.state = BLOCK_UNUSED, .stack = agent.free_block};
+    agent.free_block = id;
+    agent.live_blocks--;
+}
+
+static void thin(uint32_t id)
+{
+    struct ledger_block *block = blocks_get(id);
+
+    if (block->state != BLOCK_HEAP && block->state != BLOCK_MAPPING)
+        return;
+    float probability = (float)sampler_thin(block->size, block->probability);
+    if (probability > 0) {
+        stacks_remove_live(block);
+        block->probability = probability;
+        stacks_add_live(block);
+        return;
+    }
+    if (block->state == BLOCK_HEAP)
+        detach(blocks_hash(block->address), id);
+    blocks_remove(id);
+}
+
+void blocks_make_room(void)
+{
+    const struct table *blocks = &agent.sections[LEDGER_BLOCKS];
+
+    /* Unmapping the middle of a range takes a block too. */
+    if (agent.live_blocks + 2 < blocks->capacity)
+        return;
+    ledger_note_gap(GAP_THINNED);
+    for (int i = 0; i < MOST_WIDENINGS_AT_ONCE && agent.live_blocks > blocks->capacity / 4 * 3;
+         i++) {
+        agent.interval = agent.interval ? 2 * agent.interval : FIRST_WIDENED_INTERVAL;
+        agent.header->status.interval = agent.interval;
+        for (uint32_t id = 0; id < blocks->count; id++)
+            thin(id);
+    }
+    mappings_forget_dropped();
+}

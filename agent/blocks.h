@@ -1,0 +1,52 @@
+/* The live samples. For use inside guard_call, apart from the filter. */
+#ifndef MALT_DUMP_AGENT_BLOCKS_H
+#define MALT_DUMP_AGENT_BLOCKS_H
+
+#include "agent/agent.h"
+
+#define NO_BLOCK UINT32_MAX
+
+/* free must tell, without a lock or a write, that a pointer is no sample. The top 16 bits of its
+ * hash pick a byte of the filter, which is zero for most; the next three pick a bit of that byte.
+ */
+
+static inline uint32_t blocks_hash(uintptr_t address)
+{
+    return (uint32_t)address * 0x9e3779b1U;
+}
+
+static inline uint8_t blocks_filter_bit(uint32_t hash)
+{
+    return (uint8_t)(1U << (hash >> (32 - FILTER_BITS - 3) & 7));
+}
+
+static inline uint8_t blocks_filter_byte(const void *pointer)
+{
+    return agent.filter[blocks_hash((uintptr_t)pointer) >> (32 - FILTER_BITS)];
+}
+
+static inline bool blocks_may_hold(const void *pointer)
+{
+    return pointer &&
+           (blocks_filter_byte(pointer) & blocks_filter_bit(blocks_hash((uintptr_t)pointer)));
+}
+
+bool blocks_open(void);
+
+static inline struct ledger_block *blocks_get(uint32_t id)
+{
+    return (struct ledger_block *)agent.sections[LEDGER_BLOCKS].items + id;
+}
+
+/* If the table is full, widens the interval and drops samples until a quarter of it is free. */
+void blocks_make_room(void);
+
+/* Adds a sample and its live bytes, and returns its id, or NO_BLOCK. */
+uint32_t blocks_add(const struct ledger_block *block);
+void blocks_remove(uint32_t id);
+
+/* A heap block can be found by its address while it is attached. */
+void blocks_attach(uint32_t id);
+uint32_t blocks_detach(uintptr_t address);
+
+#endif

@@ -1,0 +1,22 @@
+#ifndef MALT_DUMP_AGENT_CODE_H
+#define MALT_DUMP_AGENT_CODE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The executable part of a loaded ELF file. */
+struct code {
+    uintptr_t start, end;
+    uintptr_t bias;         /* load address less file address */
+    uintptr_t unwind_table; /* .eh_frame_hdr, or 0 */
+    const char *path;       /* as the loader has it: "" for the program itself */
+    const uint8_t *build_id;
+    uint32_t build_id_size;
+};
+
+/* Finds the code that holds an address which some frame of this thread is running, so that it
+ * cannot be unloaded meanwhile. Takes no lock: with dl_iterate_phdr, malloc could wait for a thread
+ * that waits for the caller, or for one that fork left behind. */
+bool code_find(uintptr_t address, struct code *code);
+
+#endif

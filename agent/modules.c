@@ -1,0 +1,108 @@
+#include "agent/modules.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/code.h"
+#include "agent/kernel.h"
+#include "agent/ledger.h"
+#include "lib/base/text.h"
+
+#define OWN_PROGRAM "/proc/self/exe"
+
+bool modules_open(void)
+{
+    agent.next_module_frame = 1;
+    return table_open(&agent.loaded_modules, sizeof(struct loaded_module),
+                      agent.sections[LEDGER_MODULES].capacity, -1, 0);
+}
+
+void modules_forget_addresses(void)
+{
+    agent.loaded_modules.count = 0;
+}
+
+static void absolute_path(const char *name, char *path, size_t size)
+{
+    size_t length = 0;
+
+    if (!name[0]) {
+        long linked = syscall(SYS_readlinkat, AT_FDCWD, OWN_PROGRAM, path, size - 1);
+
+        path[linked < 0 ? 0 : linked] = '\0';
+        return;
+    }
+    if (name[0] != '/' && syscall(SYS_getcwd, path, size - 1) > 0) {
+        length = strlen(path);
+        path[length++] = '/';
+    }
+    text_copy(path + length, size - length, name);
+}
+
+static bool is_same(const struct ledger_module *listed, const struct ledger_module *module,
+                    const char *path)
+{
+    size_t size = strlen(path) + 1;
+
+    return listed->code_size == module->code_size && listed->file_stamp == module->file_stamp &&
+           memcmp(listed->build_id, module->build_id, sizeof module->build_id) == 0 &&
+           (uint64_t)listed->path + size <= agent.sections[LEDGER_TEXT].count &&
+           memcmp(LEDGER_ITEMS(char, LEDGER_TEXT) + listed->path, path, size) == 0;
+}
+
+/* Returns the first of the frame numbers that the module has, or is given. */
+static uint32_t list(const struct code *code)
+{
+    struct ledger_module module = {.first_frame = agent.next_module_frame,
+                                   .code_size = (uint32_t)(code->end - code->start),
+                                   .file_address = code->start - code->bias,
+                                   .load_address = code->start};
+    char path[PATH_MAX];
+    struct stat status;
+
+    absolute_path(code->path, path, sizeof path);
+    if (code->build_id && code->build_id_size <= sizeof module.build_id) {
+        module.build_id_size = code->build_id_size;
+        memcpy(module.build_id, code->build_id, code->build_id_size);
+    } else if (kernel_stat(code->path[0] ? path : OWN_PROGRAM, &status) == 0) {
+        module.file_stamp = ledger_file_stamp(&status);
+    }
+
+    const struct ledger_module *listed = LEDGER_ITEMS(struct ledger_module, LEDGER_MODULES);
+    for (uint32_t i = 0; i < agent.sections[LEDGER_MODULES].count; i++)
+        if (is_same(&listed[i], &module, path))
+            return listed[i].first_frame;
+
+    if (code->end - code->start >= LEDGER_SCRIPT_FRAME - module.first_frame)
+        return 0;
+    module.path = ledger_add_text(path);
+    struct ledger_module *slot = ledger_append(LEDGER_MODULES, 1);
+    if (!slot)
+        return 0;
+    *slot = module;
+    ledger_publish(LEDGER_MODULES);
+    agent.next_module_frame += module.code_size;
+    return module.first_frame;
+}
+
+bool modules_find(uintptr_t address, struct loaded_module *module)
+{
+    struct loaded_module *loaded = agent.loaded_modules.items;
+    struct code code;
+
+    for (uint32_t i = 0; i < agent.loaded_modules.count; i++) {
+        *module = loaded[i];
+        if (address >= module->start && address < module->end)
+            return true;
+    }
+    if (!code_find(address, &code))
+        return false;
+    *module = (struct loaded_module){code.start, code.end, code.unwind_table, list(&code)};
+    loaded = table_append(&agent.loaded_modules, 1);
+    if (loaded)
+        *loaded = *module;
+    return true;
+}

@@ -1,0 +1,118 @@
+/* Start-up, which the first allocation or the constructor sets off, whichever comes first. */
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+
+#include "agent/agent.h"
+#include "agent/code.h"
+#include "agent/exit.h"
+#include "agent/guard.h"
+#include "agent/kernel.h"
+#include "agent/next.h"
+#include "agent/signals.h"
+#include "agent/thread_stacks.h"
+#include "agent/walk.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/system/self.h"
+
+struct agent_process agent;
+struct agent_image image;
+__thread struct agent_thread thread __attribute__((tls_model("initial-exec")));
+
+extern char **environ;
+
+/* Not getenv: bash defines one of its own, which does not work this early. */
+static char *variable(const char *name)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        size_t length = 0;
+
+        while (name[length] && (*entry)[length] == name[length])
+            length++;
+        if (!name[length] && (*entry)[length] == '=')
+            return *entry + length + 1;
+    }
+    return NULL;
+}
+
+static bool read_settings(void)
+{
+    const char *spool = variable(ENV_SPOOL);
+    const char *settings = variable(ENV_SETTINGS);
+
+    /* A set-id program must not create files where its caller says. */
+    return !getauxval(AT_SECURE) && spool && settings &&
+           text_copy(image.spool, sizeof image.spool, spool) &&
+           settings_parse(&image.settings, settings);
+}
+
+static const char *locate(const void *function, uintptr_t bounds[2])
+{
+    struct code code;
+
+    if (!code_find((uintptr_t)function, &code))
+        return "";
+    bounds[0] = code.start;
+    bounds[1] = code.end;
+    return code.path;
+}
+
+static void describe_image(void)
+{
+    image.pid = image.forked_pid = kernel_pid();
+    image.started_us = clock_now_us();
+    image.rank = self_rank(variable);
+    image.kernel_wipes = kernel_madvise(&agent, sizeof agent, MADV_WIPEONFORK) == 0;
+    image.own_path = locate(describe_image, image.own_code);
+    image.allocator_path = locate(next.malloc, image.allocator_code);
+}
+
+bool agent_start_slowly(void)
+{
+    int saved_errno = errno;
+
+    if (thread.starting)
+        return false;
+    thread.starting = true;
+    next_resolve();
+    image.page_size = getauxval(AT_PAGESZ);
+    /* A sanitizer may allocate before libc has an environment. We are then started again later. */
+    if (environ) {
+        bool wanted = read_settings();
+
+        if (wanted)
+            describe_image();
+        __atomic_store_n(&image.mode, wanted ? IMAGE_ON : IMAGE_OFF, __ATOMIC_RELEASE);
+    }
+    thread.starting = false;
+    errno = saved_errno;
+    return true;
+}
+
+/* What calls into the loader or takes libc's locks waits until here: neither is safe in malloc. */
+__attribute__((constructor)) static void finish_starting(void)
+{
+    int saved_errno = errno;
+
+    agent_start();
+    if (image.mode != IMAGE_ON)
+        return;
+    thread.busy = true; /* what this allocates is not the program's */
+    walk_load_unwinder();
+    image.constructed = true;
+    pthread_atfork(NULL, NULL, guard_after_fork);
+    exit_watch();
+    thread_stacks_watch();
+    signals_watch();
+    thread.busy = false;
+    errno = saved_errno;
+}
+
+/* AddressSanitizer refuses to run behind another preloaded library unless told otherwise. */
+EXPORTED const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}

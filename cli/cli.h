@@ -1,0 +1,51 @@
+#ifndef MALT_DUMP_CLI_CLI_H
+#define MALT_DUMP_CLI_CLI_H
+
+#include <jansson.h>
+
+#include "lib/base/text.h"
+#include "lib/diagnose/verdict.h"
+#include "lib/record/collection.h"
+
+enum { EXIT_USAGE = 2 };
+
+/* Each gets its own name as argv[0], and returns the exit status. */
+typedef int command_fn(int argc, char **argv);
+command_fn command_run, command_report, command_status, command_snapshot;
+
+/* Started by the plugin and by the commands above, not by people. */
+command_fn command_watch, command_finish, command_verdict, command_node;
+
+/* Prints a message, with users' text in it made harmless, and returns the status. */
+int cli_fail(int status, const char *format, ...) PRINTF_LIKE(2);
+
+/* For what getopt_long has just refused, given an option string that begins with "+:" or ":". */
+struct option;
+int cli_refuse_option(int code, char **argv, const struct option *options);
+
+/* Flushes the standard output, and returns the exit status. */
+int cli_finish_output(void);
+bool cli_wants_colour(void);
+
+/* Takes the reference. */
+void cli_write_json(json_t *json);
+
+/* Where spools are looked for: the default of the key, unless --spool says otherwise. */
+const char *cli_spool_base(void);
+void cli_set_spool_base(const char *base);
+
+/* report.c: fills in missing names, and then draws the verdict. */
+struct verdict *cli_judge(struct collection *collection, const struct focus *focus);
+
+/* locate.c: adds the records of a job id, a folder or a file. Returns -1, having said why, if there
+ * are none. */
+int locate_records(const char *job_or_path, struct collection *collection);
+
+/* The same for a job id, without a word. */
+void locate_job(const char *job, struct collection *collection);
+
+/* recover.c: finishes steps on this node whose `malt-dump run` was killed along with its watcher.
+ * With a job, only that job's. Without, only those that have waited a day for their `report`. */
+void recover_abandoned_steps(const char *spool_base, const char *job);
+
+#endif

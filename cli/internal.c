@@ -1,0 +1,45 @@
+/* The modes in which the plugin and `run` start this program. */
+#include <stdlib.h>
+
+#include "cli/cli.h"
+#include "lib/render/publish.h"
+#include "lib/watch/watch.h"
+
+static int refuse(const char *name)
+{
+    return cli_fail(EXIT_USAGE, "'%s' is for malt-dump's own use", name);
+}
+
+/* SPOOL STEP */
+int command_watch(int argc, char **argv)
+{
+    struct error err;
+
+    if (argc != 3)
+        return refuse(argv[0]);
+    return watch_step(argv[1], argv[2], &err) < 0 ? cli_fail(EXIT_FAILURE, "watcher: %s", err.text)
+                                                  : EXIT_SUCCESS;
+}
+
+/* SPOOL STEP ENDING */
+int command_finish(int argc, char **argv)
+{
+    struct error err;
+
+    if (argc != 4 || argv[3][0] < '0' || argv[3][0] > '0' + ENDED_UNSEEN)
+        return refuse(argv[0]);
+    /* It has still cleared up, which is all that its caller could ask it again for. */
+    if (watch_finish(argv[1], argv[2], (enum ending)(argv[3][0] - '0'), &err) < 0)
+        cli_fail(EXIT_FAILURE, "no verdict: %s", err.text);
+    return EXIT_SUCCESS;
+}
+
+/* JOB STEP SINCE WORKDIR FOLDER FALLBACK_FOLDER */
+int command_verdict(int argc, char **argv)
+{
+    if (argc != 7)
+        return refuse(argv[0]);
+    publish_verdict(&(struct publication){
+        argv[1], argv[2], {argv[5], argv[6]}, argv[4], stderr, UINT64_MAX, strtod(argv[3], NULL)});
+    return EXIT_SUCCESS;
+}

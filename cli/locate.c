@@ -1,0 +1,83 @@
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/cli.h"
+#include "lib/system/scontrol.h"
+
+static bool add_from(const char *parent, const char *job, struct collection *collection)
+{
+    char folder[PATH_MAX];
+
+    if (!parent || !*parent)
+        return false;
+    text_format(folder, sizeof folder, "%s/malt-dump-%s", parent, job);
+    return collection_add_folder(collection, strcmp(parent, ".") == 0 ? folder + 2 : folder, job,
+                                 NULL) > 0 ||
+           collection_add_folder(collection, parent, job, NULL) > 0;
+}
+
+static bool is_same_folder(const char *one, const char *other)
+{
+    struct stat first;
+    struct stat second;
+
+    return one && other && stat(one, &first) == 0 && stat(other, &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+void locate_job(const char *job, struct collection *collection)
+{
+    static const char key[] = "\n   WorkDir=";
+    const char *home = getenv("HOME");
+    const char *found_in = add_from(".", job, collection) ? "." : NULL;
+    char text[16384];
+
+    if (!found_in && !job[strspn(job, "0123456789_+")] &&
+        scontrol_show("job", job, text, sizeof text) && strstr(text, key)) {
+        char *workdir = strstr(text, key) + strlen(key);
+
+        workdir[strcspn(workdir, "\n")] = '\0';
+        /* An array's task, 12_3, has an id of its own. */
+        text[strcspn(text, " ")] = '\0';
+        job = text_starts_with(text, "JobId=") ? text + strlen("JobId=") : job;
+        found_in = add_from(workdir, job, collection) ? workdir : NULL;
+    }
+    /* Some nodes may have fallen back on it. */
+    if (!is_same_folder(found_in, home))
+        add_from(home, job, collection);
+}
+
+int locate_records(const char *job_or_path, struct collection *collection)
+{
+    struct stat status;
+    bool is_path = stat(job_or_path, &status) == 0;
+
+    if (!is_path && strchr(job_or_path, '/'))
+        return cli_fail(-1, "%s: %s", job_or_path, strerror(errno));
+    if (is_path && S_ISDIR(status.st_mode))
+        collection_add_folder(collection, job_or_path, NULL, NULL);
+    else if (is_path)
+        collection_add_file(collection, job_or_path);
+    /* A folder that is named like a job is more often something else. */
+    if (collection->count + collection->problem_count == 0 && !strchr(job_or_path, '/')) {
+        const char *job =
+            job_or_path + (text_starts_with(job_or_path, "malt-dump-") ? strlen("malt-dump-") : 0);
+
+        recover_abandoned_steps(NULL, job);
+        locate_job(job, collection);
+    }
+    for (size_t i = 0; i < collection->problem_count; i++)
+        cli_fail(0, "skipping %s", collection->problems[i]);
+    if (collection->count > 0)
+        return 0;
+    if (is_path)
+        return cli_fail(-1, "%s holds no record that can be read", job_or_path);
+    return cli_fail(-1,
+                    "no records of job %s here, in its working folder or in the home. A job that "
+                    "reached no trigger leaves none; "
+                    "one with a dir of its own is found by that path",
+                    job_or_path);
+}

@@ -1,0 +1,129 @@
+#include <errno.h>
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "config.h"
+#include "lib/base/printable.h"
+#include "lib/options/options.h"
+
+static const struct {
+    const char *name;
+    command_fn *run;
+    const char *help; /* NULL for an internal one */
+} commands[] = {
+    {"run", command_run, "Run a program under malt-dump, without the Slurm plugin."},
+    {"report", command_report, "Say why a job ran out of memory, and what to ask for."},
+    {"status", command_status, "Look into a running job."},
+    {"snapshot", command_snapshot, "Dump a running job now."},
+    {"watch", command_watch, NULL},
+    {"finish", command_finish, NULL},
+    {"verdict", command_verdict, NULL},
+    {"node", command_node, NULL},
+};
+
+int cli_fail(int status, const char *format, ...)
+{
+    char text[4096];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "malt-dump: %s\n", printable_clean(text));
+    return status;
+}
+
+int cli_refuse_option(int code, char **argv, const struct option *options)
+{
+    const char *typed = argv[optind - 1];
+    const char *names[64];
+    size_t count = 0;
+    char name[64];
+
+    if (code == ':')
+        return cli_fail(EXIT_USAGE, "%s needs a value", typed);
+    if (optopt > 0 && optopt < 128 && !text_starts_with(typed, "--"))
+        return cli_fail(EXIT_USAGE, "there is no option -%c; see malt-dump %s --help", optopt,
+                        argv[0]);
+    for (; options[count].name && count < ARRAY_LENGTH(names); count++)
+        names[count] = options[count].name;
+    text_format(name, sizeof name, "%.*s", (int)strcspn(typed + 2, "="), typed + 2);
+    return cli_fail(EXIT_USAGE, "%s is not understood; the nearest option is --%s", typed,
+                    options_nearest(name, names, count));
+}
+
+int cli_finish_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return cli_fail(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
+    return EXIT_SUCCESS;
+}
+
+void cli_write_json(json_t *json)
+{
+    json_dumpf(json, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(9));
+    putchar('\n');
+    json_decref(json);
+}
+
+bool cli_wants_colour(void)
+{
+    const char *refusal = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+
+    return isatty(STDOUT_FILENO) && !(refusal && *refusal) &&
+           !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+static const char *spool_base;
+
+const char *cli_spool_base(void)
+{
+    return spool_base ? spool_base : options_find_key("spool", IN_RUN)->default_value;
+}
+
+void cli_set_spool_base(const char *base)
+{
+    spool_base = base;
+}
+
+static void write_usage(FILE *file)
+{
+    fputs("Usage: malt-dump COMMAND [OPTION...]\n"
+          "Tells why a batch job ran out of memory, at which line, and what to ask for next "
+          "time.\n\n",
+          file);
+    for (size_t i = 0; i < ARRAY_LENGTH(commands) && commands[i].help; i++)
+        fprintf(file, "  %-10s %s\n", commands[i].name, commands[i].help);
+    fputs("\nEach command takes --help. Under Slurm, add --malt-dump to srun or sbatch.\n", file);
+}
+
+int main(int argc, char **argv)
+{
+    const char *names[ARRAY_LENGTH(commands)];
+    size_t count = 0;
+
+    if (argc < 2) {
+        write_usage(stderr);
+        return EXIT_USAGE;
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+        if (commands[i].help)
+            names[count++] = commands[i].name;
+    }
+    if (strcmp(argv[1], "--version") == 0)
+        puts(PACKAGE_STRING);
+    else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+             strcmp(argv[1], "help") == 0)
+        write_usage(stdout);
+    else
+        return cli_fail(EXIT_USAGE, "there is no command '%s'; the nearest is %s", argv[1],
+                        options_nearest(argv[1], names, count));
+    return cli_finish_output();
+}

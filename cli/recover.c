@@ -1,0 +1,86 @@
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/state/state.h"
+#include "lib/watch/watch.h"
+
+enum { HOURS_BEFORE_CLEARING = 24 };
+
+struct search {
+    const char *base, *job;
+    char path[SPOOL_PATH_SIZE];
+    int spool;
+};
+
+static bool is_abandoned(int spool, const char *name, const struct state *state)
+{
+    int fd = spool_open_file(spool, name, O_RDONLY);
+    struct proc_origin origin;
+    bool is_supervised = proc_read_origin(state->plan.supervisor, &origin) &&
+                         origin.started_us <= state->plan.started_us;
+    bool is_watched = fd < 0 || flock(fd, LOCK_SH | LOCK_NB) < 0;
+
+    file_close(fd);
+    return !is_supervised && !is_watched;
+}
+
+static void recover_step(const char *name, void *argument)
+{
+    const struct search *search = argument;
+    struct state *state =
+        text_ends_with(name, SPOOL_STATE) ? state_read(search->spool, name) : NULL;
+    struct install install;
+    struct error err;
+
+    if (state && is_abandoned(search->spool, name, state) &&
+        install_find_from_command(&install, &err) == 0 &&
+        (search->job ||
+         clock_now_us() > state->looked_us + (uint64_t)HOURS_BEFORE_CLEARING * 3600 * SECOND)) {
+        const char ending[] = {'0' + ENDED_UNSEEN, '\0'};
+        const char *arguments[] = {install.command,      "finish", search->path,
+                                   state->plan.job.step, ending,   NULL};
+        struct helper_environment helper;
+
+        launch_helper_environment(&launch_own_environment, &helper);
+        struct spawn spawn = {arguments, helper.entries, -1, true, NULL, NULL};
+        if (search->job)
+            spawn_wait(spawn_start(&spawn), clock_now_us() + FINISHER_SECONDS * SECOND);
+        else
+            spawn_detached(&spawn); /* another job's trouble must not hold this one up */
+    }
+    free(state);
+}
+
+static void recover_spool(const char *name, void *argument)
+{
+    struct search *search = argument;
+    struct error err;
+
+    if (!text_format(search->path, sizeof search->path, "%s/%s", search->base, name))
+        return;
+    search->spool = spool_open(search->path, &err);
+    if (search->spool >= 0)
+        spool_each(search->spool, SPOOL_STEP_PREFIX, recover_step, search);
+    file_close(search->spool);
+}
+
+void recover_abandoned_steps(const char *spool_base, const char *job)
+{
+    struct search search = {.base = spool_base ? spool_base : cli_spool_base(), .job = job};
+    char path[SPOOL_PATH_SIZE];
+
+    spool_path(search.base, geteuid(), job ? job : "", path);
+    if (job) {
+        recover_spool(path_base(path), &search);
+        return;
+    }
+    int base = open(search.base, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    spool_each(base, path_base(path), recover_spool, &search);
+    file_close(base);
+}

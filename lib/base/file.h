@@ -1,0 +1,19 @@
+#ifndef MALT_DUMP_BASE_FILE_H
+#define MALT_DUMP_BASE_FILE_H
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Read the start of a file as a terminated string. They return its length, or -1 with errno set
+ * and the buffer empty. */
+ssize_t file_read(const char *path, char *buffer, size_t size);
+ssize_t file_read_in(const char *folder, const char *name, char *buffer, size_t size);
+ssize_t file_reread(int fd, char *buffer, size_t size);
+
+/* Closes a descriptor that may be -1. Keeps errno. */
+void file_close(int fd);
+
+/* Closes every descriptor from first on. Safe between fork and exec. */
+void file_close_from(int first);
+
+#endif

@@ -1,0 +1,20 @@
+#ifndef MALT_DUMP_BASE_HASH_H
+#define MALT_DUMP_BASE_HASH_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Folds one more word into a hash. The high bits are the good ones. */
+static inline uint64_t hash_word(uint64_t hash, uint64_t word)
+{
+    return ((hash << 23 | hash >> 41) ^ word) * 0x9e3779b97f4a7c15U;
+}
+
+static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        hash = hash_word(hash, ((const uint8_t *)bytes)[i] + 1U);
+    return hash;
+}
+
+#endif

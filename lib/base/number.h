@@ -1,0 +1,43 @@
+#ifndef MALT_DUMP_BASE_NUMBER_H
+#define MALT_DUMP_BASE_NUMBER_H
+
+#include <stdint.h>
+
+static inline uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t most(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
+{
+    return most(low, least(value, high));
+}
+
+/* a - b, or 0 where that would be negative. */
+static inline uint64_t excess(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+static inline uint64_t difference(uint64_t a, uint64_t b)
+{
+    return excess(a, b) + excess(b, a);
+}
+
+static inline uint64_t round_up(uint64_t value, uint64_t step)
+{
+    return (value + step - 1) / step * step;
+}
+
+/* For qsort: larger values first. */
+static inline int descending(uint64_t a, uint64_t b)
+{
+    return (a < b) - (a > b);
+}
+
+#endif

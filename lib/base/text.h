@@ -1,0 +1,43 @@
+#ifndef MALT_DUMP_BASE_TEXT_H
+#define MALT_DUMP_BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+#define KIB ((uint64_t)1 << 10)
+#define MIB ((uint64_t)1 << 20)
+#define GIB ((uint64_t)1 << 30)
+
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+/* Each of these always terminates the buffer, and returns false if the text had to be cut. */
+bool text_copy(char *buffer, size_t size, const char *text);
+bool text_format(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3);
+bool text_append(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* Cuts white space from both ends, in place. */
+char *text_trim(char *text);
+
+/* The part of a path after its last slash. */
+const char *path_base(const char *path);
+
+/* Cuts the last component off a path, in place. Returns false if there is none. */
+bool path_cut_last(char *path);
+
+/* True if path is folder itself or lies below it. */
+bool path_is_within(const char *path, const char *folder);
+
+/* Finds the line that begins with key, in text like that of /proc/meminfo or memory.stat, and
+ * returns what follows the key and its separator. NULL if there is no such line. */
+const char *text_field(const char *text, const char *key);
+
+/* That field as a number, in bytes if "kB" follows it. 0 if there is no such line. */
+uint64_t text_field_number(const char *text, const char *key);
+
+#endif

@@ -1,0 +1,38 @@
+/* Turns an event, the watchers' states and the ledgers into a record with one dump, still without
+ * names. For a process that exits afterwards: it has no function to free what it takes. */
+#ifndef MALT_DUMP_CAPTURE_CAPTURE_H
+#define MALT_DUMP_CAPTURE_CAPTURE_H
+
+#include "lib/record/builder.h"
+#include "lib/state/state.h"
+
+/* One of the dump's processes, in the same order. */
+struct member {
+    const struct state *state;
+    struct watched *watched;
+    int ledger_fd, status_fd;
+    enum fate fate;
+    bool is_subject, is_outside;
+    uint64_t held;
+    bool gets_profile;
+    struct ledger
+        *ledger; /* as it was at the event, unless that would have taken too much memory */
+};
+
+struct capture {
+    struct record record;
+    struct dump dump;
+    struct builder builder;
+    struct member *members;
+    size_t member_count;
+};
+
+/* state is a private copy. ledger_fds, which may be NULL, has a descriptor or -1 for each of its
+ * processes. The job's other steps are read from the spool. */
+void capture_take(struct capture *capture, struct state *state, const int *ledger_fds, int spool,
+                  const struct event *event);
+
+/* The record's own fields alone, with the timeline of one limit. */
+void capture_record(struct record *record, const struct state *state, uint32_t level);
+
+#endif

@@ -1,0 +1,12 @@
+#ifndef MALT_DUMP_CAPTURE_SITES_H
+#define MALT_DUMP_CAPTURE_SITES_H
+
+#include "lib/inspect/look.h"
+#include "lib/record/builder.h"
+
+/* Gives a process, whose `held` and `age_s` are known, its parts and its largest sites, at most
+ * `quota` of them. ledger may be NULL. */
+void sites_capture(struct builder *builder, struct process *process, int ledger_fd,
+                   const struct ledger *ledger, const struct look *look, size_t quota);
+
+#endif

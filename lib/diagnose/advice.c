@@ -1,0 +1,119 @@
+/* Says what to ask for, in the scheduler's words and in the form that the job used. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "lib/diagnose/diagnose_private.h"
+
+/* Up to two digits: "130M", "4500M", "30G". */
+static struct figure request_size(uint64_t bytes)
+{
+    bool in_gib = bytes >= 10 * GIB;
+    uint64_t units = round_up(most(bytes, 1), in_gib ? GIB : MIB) / (in_gib ? GIB : MIB);
+    uint64_t step = 1;
+    struct figure figure;
+
+    while (units / step >= 100)
+        step *= 10;
+    text_format(figure.text, sizeof figure.text, "%" PRIu64 "%c", round_up(units, step),
+                in_gib ? 'G' : 'M');
+    return figure;
+}
+
+static void write_request(const struct verdict *verdict, uint64_t bytes, char *text, size_t size)
+{
+    const struct job *job = &verdict->principal.record->job;
+    const struct limit *limit = &verdict->principal.dump->limit;
+    /* A step with an srun --mem of its own is no multiple of the job's request. */
+    bool is_shared_out = job->request_form >= REQUEST_PER_CPU && job->request_bytes > 0 &&
+                         job->request_bytes <= limit->bytes &&
+                         limit->bytes % job->request_bytes < MIB;
+    uint64_t shares = is_shared_out ? limit->bytes / job->request_bytes : 1;
+    const char *form = "%s";
+
+    if (job->scheduler == SCHEDULER_SLURM && !is_shared_out)
+        form = "--mem=%s";
+    else if (job->scheduler == SCHEDULER_SLURM)
+        form = job->request_form == REQUEST_PER_CPU ? "--mem-per-cpu=%s" : "--mem-per-gpu=%s";
+    else if (job->scheduler == SCHEDULER_HTCONDOR)
+        form = "request_memory=%s";
+    else if (job->scheduler == SCHEDULER_GRID_ENGINE)
+        form = "h_vmem=%s";
+    text_format(text, size, form, request_size(bytes / shares).text);
+}
+
+static uint64_t node_memory(const struct verdict *verdict)
+{
+    const struct record *record = verdict->principal.record;
+
+    return record->job.node_memory ? record->job.node_memory : record->machine.memory;
+}
+
+bool advice_fits_node(const struct verdict *verdict, uint64_t bytes)
+{
+    return bytes <= node_memory(verdict) || node_memory(verdict) == 0;
+}
+
+static size_t ranks_here(const struct verdict *verdict)
+{
+    size_t ranks = 0;
+
+    EACH_PROCESS (process, verdict->principal.dump) {
+        ranks +=
+            process->rank >= 0 && !process->forked && is_share(verdict, process->held * 100, 25);
+    }
+    return most(ranks, verdict->principal.record->job.local_tasks);
+}
+
+void advise_request(const struct verdict *verdict, uint64_t bytes, enum certainty certainty,
+                    struct cause *cause)
+{
+    const struct job *job = &verdict->principal.record->job;
+    const struct limit *limit = &verdict->principal.dump->limit;
+    size_t ranks = ranks_here(verdict);
+
+    if (!advice_fits_node(verdict, bytes)) {
+        size_t fitting = (size_t)((double)ranks * (double)node_memory(verdict) / (double)bytes);
+
+        ADVISE(cause, "it needs %s%s, and this node has only %s: use ",
+               certainty == AT_LEAST ? "at least " : "", BYTES(bytes), BYTES(node_memory(verdict)));
+        if (fitting > 0 && job->scheduler == SCHEDULER_SLURM) {
+            text_format(cause->request, sizeof cause->request, "--ntasks-per-node=%zu", fitting);
+            ADVISE(cause, "more nodes, with %s --mem=0, or ", cause->request);
+        }
+        ADVISE(cause, "a larger node");
+        return;
+    }
+    write_request(verdict, bytes, cause->request, sizeof cause->request);
+    ADVISE(cause, "%s %s%s", job->scheduler == SCHEDULER_NONE ? "give it" : "ask for",
+           certainty == AT_LEAST ? "at least " : "", cause->request);
+    if (job->scheduler == SCHEDULER_SLURM && limit->scope == SCOPE_STEP &&
+        job->step_memory < job->job_memory)
+        ADVISE(cause, " on the srun line (the job has %s on this node)", BYTES(job->job_memory));
+}
+
+void advise_healthy_job(struct verdict *verdict)
+{
+    const struct dump *dump = verdict->principal.dump;
+    /* Runs differ, and Slurm's own processes count against a job. */
+    uint64_t needed = verdict->peak + verdict->peak / 8 + 16 * MIB;
+    struct cause cause = {0};
+
+    if (dump->limit.source == LIMIT_NODE) {
+        needed = verdict->ranks.held.most;
+        EACH_PROCESS (process, dump) {
+            needed = most(needed, process->held);
+        }
+        text_format(verdict->advice, sizeof verdict->advice,
+                    "its largest process held about %s at its peak", BYTES(needed));
+        return;
+    }
+    if (needed <= dump->limit.bytes && needed >= dump->limit.bytes / 10 * 8) {
+        text_copy(verdict->advice, sizeof verdict->advice, "the request fits: keep it");
+        return;
+    }
+    ADVISE(&cause,
+           needed < dump->limit.bytes ? "less would do: " : "that leaves little to spare: ");
+    advise_request(verdict, needed, ENOUGH, &cause);
+    text_copy(verdict->advice, sizeof verdict->advice, cause.advice);
+    text_copy(verdict->request, sizeof verdict->request, cause.request);
+}

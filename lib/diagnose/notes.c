@@ -1,0 +1,114 @@
+/* What a reader should know about the evidence. */
+#include <stdarg.h>
+#include <string.h>
+
+#include "lib/base/memory.h"
+#include "lib/diagnose/diagnose_private.h"
+#include "lib/ledger/format.h"
+
+enum { SITES_THAT_ARE_READ = 3 };
+
+static PRINTF_LIKE(2) void note(struct verdict *verdict, const char *format, ...)
+{
+    char text[SENTENCE_SIZE];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    printable_clean(text);
+    for (size_t i = 0; i < verdict->note_count; i++)
+        if (strcmp(verdict->notes[i], text) == 0)
+            return;
+    *ARRAY_PUSH(verdict->notes, verdict->note_count) = memory_string(text);
+}
+
+static void note_gaps(struct verdict *verdict)
+{
+    static const struct {
+        enum ledger_gap gap;
+        const char *text;
+    } gaps[] = {
+        {GAP_DAMAGED, "was overwritten, so some or all of its sites are missing"},
+        {GAP_NO_SPACE, "ends early, for want of room in the spool or the address space, so later "
+                       "allocations are missing"},
+        {GAP_STALLED, "ends early, since a thread never came back from the agent, so later "
+                      "allocations are missing"},
+        {GAP_NO_UNWINDER, "has stacks of one frame, since libunwind could not be used"},
+        {GAP_STACKS_FULL,
+         "had more call stacks than fit, so some were shortened or lumped together"},
+        {GAP_THINNED, "had more live blocks than fit, so it was sampled more thinly"},
+        {GAP_DEEP_STACKS, "has stacks that were cut after their innermost 96 frames"},
+    };
+    const struct dump *dump = verdict->principal.dump;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(gaps); i++) {
+        const struct process *first = NULL;
+
+        EACH_PROCESS (process, dump) {
+            if (!first && (process->gaps & gaps[i].gap) &&
+                (process == dump->processes || is_share(verdict, process->held, 5)))
+                first = process;
+        }
+        if (first)
+            note(verdict, "the record of pid %d %s", (int)first->pid, gaps[i].text);
+    }
+    EACH_PROCESS (process, dump) {
+        if (!process->has_ledger && !process->gaps &&
+            is_share(verdict, process->held - process->parts.statics - process->parts.stacks, 25) &&
+            process->held > 8 * MIB)
+            note(verdict,
+                 "pid %d has no profile: the agent cannot enter static, set-id or 32-bit programs, "
+                 "and needs room in the spool",
+                 (int)process->pid);
+    }
+    if (dump->unlisted_processes)
+        note(verdict, "%u processes were too many to follow, and are not listed",
+             dump->unlisted_processes);
+}
+
+static void note_names(struct verdict *verdict)
+{
+    for (size_t i = 0; i < least(verdict->site_count, SITES_THAT_ARE_READ); i++) {
+        const struct merged_site *site = verdict->sites[i];
+        const struct code_line *line =
+            site->path.shown_count ? &site->path.lines[site->path.shown[0]] : NULL;
+
+        if (!line || line->line || !line->module ||
+            (i > 0 && amounts_measured(&site->all, verdict->measure) <
+                          amounts_measured(&verdict->sites[0]->all, verdict->measure) / 10))
+            continue;
+        const char *path = line->module->path;
+        if (line->module->naming == NAMING_CHANGED)
+            note(verdict, "%.200s has changed since the job ran, so it cannot give lines", path);
+        else if (line->module->naming == NAMING_MISSING)
+            note(verdict, "%.200s cannot be read from here, so it cannot give lines", path);
+        else if (line->module->naming >= NAMING_SYMBOLS)
+            note(verdict, "%.200s has no line numbers: compile it with -g to get them",
+                 path_base(path));
+        else
+            note(verdict,
+                 "there was no room or time to find lines in %.200s: malt-dump report will",
+                 path_base(path));
+    }
+}
+
+static void note_swapping(struct verdict *verdict)
+{
+    const struct record *record = verdict->principal.record;
+    uint64_t swapped = verdict->principal.dump->usage.swapped;
+
+    for (size_t i = 0; i < record->timeline_length; i++)
+        swapped = most(swapped, record->timeline[i].usage.swapped);
+    if (swapped > verdict->principal.dump->limit.bytes / 100 &&
+        verdict->principal.dump->limit.source != LIMIT_NODE)
+        note(verdict, "the job was swapping: up to %s was swapped out, beside the figures here",
+             BYTES(swapped));
+}
+
+void notes_add_all(struct verdict *verdict)
+{
+    note_gaps(verdict);
+    note_names(verdict);
+    note_swapping(verdict);
+}

@@ -1,0 +1,313 @@
+#include "lib/inspect/look.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/number.h"
+#include "lib/base/text.h"
+#include "lib/inspect/areas.h"
+#include "lib/inspect/pagemap.h"
+#include "lib/inspect/shared.h"
+
+enum { EFFORT = 384, MOST_EFFORT_FOR_ONE = 96, MOST_BLOCKS = 96, MOST_AREAS_OF_A_KIND = 32 };
+enum { HUGE_PAGE = 2 << 20, HUGE_PAGE_SAMPLES = 3 };
+
+struct stack_sums {
+    uint32_t hash;
+    uint64_t live, probed, probed_resident;
+};
+
+struct survey {
+    const struct look_request *request;
+    struct proc_status status;
+    struct areas areas;
+    int pagemap;
+    struct stack_sums *stacks;
+    uint64_t large_count, large_bytes, large_seen;
+    uint64_t small_bytes, in_allocator, shared_bytes;
+    struct presence largest_block;
+};
+
+static bool uses_glibc_allocator(const struct ledger *ledger)
+{
+    const char *name = path_base(ledger->header.identity.allocator);
+
+    return text_starts_with(name, "libc.") || text_starts_with(name, "libc-");
+}
+
+uint64_t look_small_block_bytes(const struct ledger *ledger, const struct ledger_block *block)
+{
+    bool has_header = block->state != BLOCK_MAPPING && uses_glibc_allocator(ledger);
+    uint64_t chunk = has_header ? most(round_up(block->size + 8, 16), 32) : block->size;
+
+    return (uint64_t)((double)chunk / block->probability);
+}
+
+static unsigned effort_for(uint64_t bytes, uint64_t total)
+{
+    return (unsigned)least((uint64_t)((double)bytes / (double)most(total, 1) * EFFORT),
+                           MOST_EFFORT_FOR_ONE);
+}
+
+static void count_block(const struct ledger_block *block, void *argument)
+{
+    struct survey *survey = argument;
+    struct area *area = areas_find(&survey->areas, block->address);
+    uint64_t bytes = ledger_block_weight(block);
+
+    if (block->size < LARGE_BLOCK) {
+        bytes = look_small_block_bytes(survey->request->ledger, block);
+        survey->small_bytes += bytes;
+    } else {
+        survey->stacks[block->stack].live += bytes;
+        survey->large_count++;
+        /* A vast reservation must not use up the effort that the rest deserves. */
+        survey->large_bytes += least(bytes, survey->status.memory.resident);
+    }
+    if (area && area->kind == AREA_ALLOCATOR)
+        survey->in_allocator += bytes;
+    else if (area && (area->kind == AREA_THREAD_STACK || area->kind == AREA_STATIC))
+        area->unmerged_end = least(area->unmerged_end, block->address);
+}
+
+static void probe_block(const struct ledger_block *block, void *argument)
+{
+    struct survey *survey = argument;
+    struct stack_sums *sums = &survey->stacks[block->stack];
+    unsigned kinds =
+        PAGE_OWN | PAGE_SHARED | (survey->request->has_forked_children ? PAGE_INHERITED : 0);
+
+    if (block->size < LARGE_BLOCK)
+        return;
+    uint64_t weight = ledger_block_weight(block);
+    unsigned effort =
+        effort_for(least(weight, survey->status.memory.resident), survey->large_bytes);
+    /* Of many like blocks, an even share is probed. */
+    if (effort < 4 && survey->large_seen++ % (survey->large_count / MOST_BLOCKS + 1) != 0)
+        return;
+
+    struct presence found = pagemap_measure(survey->pagemap, block->address,
+                                            block->address + block->size, kinds, effort);
+    double scale = (double)weight / (double)block->size *
+                   (effort < 4 ? (double)(uint64_t)(survey->large_count / MOST_BLOCKS + 1) : 1);
+    sums->probed += (uint64_t)((double)block->size * scale);
+    sums->probed_resident += (uint64_t)((double)found.bytes * scale);
+    survey->shared_bytes += (uint64_t)((double)found.shared_bytes * scale);
+    if (found.bytes > survey->largest_block.bytes)
+        survey->largest_block = found;
+}
+
+static int by_live(const void *a, const void *b)
+{
+    return descending(((const struct stack_sums *)a)->live, ((const struct stack_sums *)b)->live);
+}
+
+static void survey_sites(struct survey *survey, struct look *look)
+{
+    const struct look_request *request = survey->request;
+    size_t count = request->ledger->header.counts[LEDGER_STACKS];
+
+    survey->stacks = memory_zeroed(count, sizeof *survey->stacks);
+    for (size_t id = 0; id < count; id++)
+        survey->stacks[id].hash = request->ledger->stacks[id].hash;
+    ledger_each_block(request->ledger_fd, request->ledger, count_block, survey);
+    ledger_each_block(request->ledger_fd, request->ledger, probe_block, survey);
+    ARRAY_SORT(survey->stacks, count, by_live);
+
+    look->live = request->ledger->header.status.live_bytes;
+    look->in_sites = survey->small_bytes;
+    look->in_shared_sites = least(survey->shared_bytes, survey->status.memory.shared);
+    for (const struct stack_sums *sums = survey->stacks;
+         sums < survey->stacks + count && sums->live; sums++) {
+        double share = sums->probed ? (double)sums->probed_resident / (double)sums->probed : 1;
+        uint64_t resident =
+            least((uint64_t)((double)sums->live * share), survey->status.memory.resident);
+
+        look->in_sites += resident;
+        if (sums->probed && look->site_count < LOOK_SITES)
+            look->sites[look->site_count++] = (struct look_site){sums->hash, sums->live, resident};
+    }
+    free(survey->stacks);
+}
+
+struct kind_total {
+    uint64_t bytes;
+    uint32_t count;
+    const struct area *largest;
+    struct presence in_largest;
+};
+
+static struct kind_total measure_kind(const struct survey *survey, enum area_kind kind,
+                                      unsigned page_kinds)
+{
+    const struct area *end = survey->areas.items + survey->areas.count;
+    uint64_t resident = survey->status.memory.resident;
+    struct kind_total total = {0};
+    uint64_t size = 0;
+    uint64_t seen = 0;
+
+    for (const struct area *area = survey->areas.items; area < end; area++) {
+        size += area->kind == kind ? least(area->unmerged_end - area->start, resident) : 0;
+        total.count += area->kind == kind;
+    }
+    for (const struct area *area = survey->areas.items; area < end; area++) {
+        unsigned effort = effort_for(least(area->unmerged_end - area->start, resident), size) / 2;
+        uint64_t stands_for = effort < 8 ? total.count / MOST_AREAS_OF_A_KIND + 1 : 1;
+
+        if (area->kind != kind || (stands_for > 1 && seen++ % stands_for != 0))
+            continue;
+        struct presence found = pagemap_measure(survey->pagemap, area->start, area->unmerged_end,
+                                                page_kinds, most(effort, 8));
+        total.bytes += found.bytes * stands_for;
+        if (found.bytes > total.in_largest.bytes) {
+            total.largest = area;
+            total.in_largest = found;
+        }
+    }
+    return total;
+}
+
+static void note_static_place(pid_t pid, const struct kind_total *statics, struct look *look)
+{
+    char path[PATH_MAX];
+    struct stat status;
+
+    if (!statics->largest ||
+        !text_copy(look->static_path, sizeof look->static_path, statics->largest->path))
+        look->static_path[0] = '\0';
+    /* Only for data that matters, since this touches the program's file system. */
+    text_format(path, sizeof path, "/proc/%d/root%s", (int)pid, look->static_path);
+    if (!statics->largest || look->statics < most(look->own / 16, MIB) || stat(path, &status) < 0) {
+        look->static_path[0] = '\0';
+        return;
+    }
+    look->static_offset = statics->in_largest.address - statics->largest->file_base;
+    look->static_stamp = ledger_file_stamp(&status);
+}
+
+/* Shares out what the sites do not explain. */
+static void survey_areas(const struct survey *survey, const struct proc_origin *origin,
+                         struct look *look)
+{
+    const struct ledger *ledger = survey->request->ledger;
+    bool keeps_shared = survey->request->has_forked_children && !origin->forked;
+    unsigned kinds = PAGE_OWN | (keeps_shared ? PAGE_INHERITED : 0);
+    struct kind_total statics = measure_kind(survey, AREA_STATIC, kinds);
+    uint64_t main_stack = measure_kind(survey, AREA_MAIN_STACK, kinds).bytes;
+    struct kind_total threads = measure_kind(survey, AREA_THREAD_STACK, kinds);
+    uint64_t allocator = measure_kind(survey, AREA_ALLOCATOR, kinds).bytes;
+
+    look->own = survey->status.memory.anonymous;
+    if (origin->forked) {
+        uint64_t other = measure_kind(survey, AREA_OTHER, kinds).bytes;
+        uint64_t own_sites = excess(look->in_sites, look->in_shared_sites);
+
+        /* Its own blocks are cut out of merged areas, or are shared with its own children. */
+        look->own =
+            least(look->own,
+                  most(statics.bytes + main_stack + threads.bytes + allocator + other, own_sites));
+        look->inherited = survey->status.memory.anonymous - look->own;
+    }
+
+    uint64_t rest = excess(look->own + look->in_shared_sites, look->in_sites);
+    look->thread_stack_count = survey->status.threads > 1 ? threads.count : 0;
+    look->stacks = least(rest, main_stack + (survey->status.threads > 1 ? threads.bytes : 0));
+    rest -= look->stacks;
+    look->statics = least(rest, statics.bytes);
+    rest -= look->statics;
+    note_static_place(survey->request->pid, &statics, look);
+
+    uint64_t freed = ledger ? excess(ledger->header.status.peak_bytes, look->live) : 0;
+    if (origin->forked) {
+        look->retained = least(rest, freed);
+        look->copied = rest - look->retained;
+    } else if (ledger &&
+               !(ledger->header.status.gaps & (GAP_NO_SPACE | GAP_STALLED | GAP_DAMAGED))) {
+        look->retained = least(
+            rest, uses_glibc_allocator(ledger) ? excess(allocator, survey->in_allocator) : freed);
+    }
+}
+
+/* Page tables cannot tell how much of a huge page is used. Its content can: mostly zeros, but not
+ * only. Nothing of it is kept. Where the kernel forbids the reading, the answer is no. */
+static bool is_sparse(pid_t pid, uint64_t address)
+{
+    static const char zeros[4096];
+    char page[sizeof zeros];
+    size_t written = 0;
+
+    for (uint64_t at = 0; at < HUGE_PAGE; at += sizeof page) {
+        struct iovec here = {page, sizeof page};
+        struct iovec there = {(void *)(uintptr_t)(address / HUGE_PAGE * HUGE_PAGE + at),
+                              sizeof page};
+
+        if (process_vm_readv(pid, &here, 1, &there, 1, 0) != sizeof page)
+            return false;
+        written += memcmp(page, zeros, sizeof page) != 0;
+        if (written > HUGE_PAGE / sizeof page / 8)
+            return false;
+    }
+    return written > 0;
+}
+
+static bool has_sparse_huge_pages(const struct survey *survey)
+{
+    bool sparse = survey->largest_block.bytes >= (uint64_t)2 * HUGE_PAGE_SAMPLES * HUGE_PAGE;
+
+    for (uint64_t i = 0; sparse && i < HUGE_PAGE_SAMPLES; i++)
+        sparse = is_sparse(survey->request->pid, survey->largest_block.address - i * HUGE_PAGE);
+    return sparse;
+}
+
+static bool is_running(const struct look_request *request, struct proc_status *status)
+{
+    return proc_reread_status(request->status_fd, status) && !status->killed &&
+           status->memory.resident > 0;
+}
+
+static bool read_areas(pid_t pid, const struct proc_origin *origin, struct areas *areas)
+{
+    int fd = proc_open(pid, "maps");
+    FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+
+    if (!maps) {
+        file_close(fd);
+        return false;
+    }
+    areas_read(maps, origin, areas);
+    fclose(maps);
+    return areas->count > 0;
+}
+
+bool look_take(const struct look_request *request, struct look *look)
+{
+    struct survey survey = {.request = request, .pagemap = proc_open(request->pid, "pagemap")};
+    struct look taken = {.time_us = clock_now_us()};
+    struct proc_origin origin;
+    bool succeeded = survey.pagemap >= 0 && is_running(request, &survey.status) &&
+                     proc_read_origin(request->pid, &origin) &&
+                     read_areas(request->pid, &origin, &survey.areas);
+
+    if (succeeded) {
+        if (request->ledger)
+            survey_sites(&survey, &taken);
+        survey_areas(&survey, &origin, &taken);
+        taken.has_sparse_huge_pages = request->wants_huge_pages && has_sparse_huge_pages(&survey);
+        shared_find_held(request->pid, &survey.areas, survey.pagemap, request->wants_open_files,
+                         taken.shared_path, sizeof taken.shared_path, &taken.shared_size);
+        proc_read_bound_nodes(request->pid, taken.bound_nodes, sizeof taken.bound_nodes);
+        /* The pages of a process that was killed meanwhile were going as we counted them. */
+        succeeded = is_running(request, &survey.status);
+    }
+    if (succeeded)
+        *look = taken;
+    areas_clear(&survey.areas);
+    file_close(survey.pagemap);
+    return succeeded;
+}

@@ -1,0 +1,128 @@
+#include "lib/inspect/shared.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/inspect/pagemap.h"
+#include "lib/ledger/format.h"
+
+enum { MOST_ENTRIES = 4096, DEEPEST_FOLDER = 6, MOST_SEGMENTS = 16, SECTOR = 512 };
+
+static bool is_on_tmpfs(const char *path)
+{
+    struct statfs system;
+
+    return statfs(path, &system) == 0 && system.f_type == TMPFS_MAGIC;
+}
+
+static bool is_ledger(const char *path)
+{
+    return text_starts_with(path_base(path), LEDGER_PREFIX) && strstr(path, "/malt-dump-");
+}
+
+/* By name alone: the file may be deleted, and asking a hung file system would hang the watcher. */
+static bool is_memory_backed(const char *path)
+{
+    static const char *const prefixes[] = {"/dev/shm/", "/run/", "/SYSV", "/memfd:", "/dev/zero"};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
+        if (text_starts_with(path, prefixes[i]))
+            return !is_ledger(path);
+    return text_starts_with(path, "/tmp/") && is_on_tmpfs("/tmp") && !is_ledger(path);
+}
+
+static void find_open(pid_t pid, char *path, size_t path_size, uint64_t *size)
+{
+    int fd = proc_open(pid, "fd");
+    DIR *descriptors = fd < 0 ? NULL : fdopendir(fd);
+    const struct dirent *entry;
+
+    if (!descriptors) {
+        file_close(fd);
+        return;
+    }
+    for (int i = 0; i < MOST_ENTRIES && (entry = readdir(descriptors)); i++) {
+        char target[PATH_MAX];
+        ssize_t length = readlinkat(fd, entry->d_name, target, sizeof target - 1);
+        struct stat status;
+
+        target[length < 0 ? 0 : length] = '\0';
+        if (is_memory_backed(target) && fstatat(fd, entry->d_name, &status, 0) == 0 &&
+            (uint64_t)status.st_blocks * SECTOR > *size) {
+            *size = (uint64_t)status.st_blocks * SECTOR;
+            text_copy(path, path_size, target);
+        }
+    }
+    closedir(descriptors);
+}
+
+void shared_find_held(pid_t pid, const struct areas *areas, int pagemap, bool wants_open_files,
+                      char *path, size_t path_size, uint64_t *size)
+{
+    int measured = 0;
+
+    for (size_t i = 0; i < areas->count && measured < MOST_SEGMENTS; i++) {
+        const struct area *area = &areas->items[i];
+
+        if (area->kind != AREA_SHARED || area->end - area->start <= *size ||
+            !is_memory_backed(area->path))
+            continue;
+        uint64_t resident = pagemap_measure(pagemap, area->start, area->end, PAGE_SHARED, 32).bytes;
+        measured++;
+        if (resident > *size) {
+            *size = resident;
+            text_copy(path, path_size, area->path);
+        }
+    }
+    if (wants_open_files)
+        find_open(pid, path, path_size, size);
+}
+
+struct search {
+    time_t since;
+    shared_visit_fn *visit;
+    void *context;
+    dev_t device;
+    int entries_left;
+};
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void search_folder(struct search *search, const char *folder, int depth)
+{
+    DIR *listing = opendir(folder);
+    const struct dirent *entry;
+
+    while (listing && search->entries_left-- > 0 && (entry = readdir(listing))) {
+        char path[PATH_MAX];
+        struct stat status;
+
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+            !text_format(path, sizeof path, "%s/%s", folder, entry->d_name) ||
+            lstat(path, &status) < 0 || status.st_uid != geteuid() ||
+            status.st_dev != search->device)
+            continue;
+        if (S_ISDIR(status.st_mode) && depth < DEEPEST_FOLDER)
+            search_folder(search, path, depth + 1);
+        else if (S_ISREG(status.st_mode) && status.st_ctime >= search->since && !is_ledger(path))
+            search->visit(path, (uint64_t)status.st_blocks * SECTOR, search->context);
+    }
+    if (listing)
+        closedir(listing);
+}
+
+void shared_each_file(const char *folder, time_t since, shared_visit_fn *visit, void *context)
+{
+    struct stat status;
+
+    if (is_on_tmpfs(folder) && stat(folder, &status) == 0)
+        search_folder(&(struct search){since, visit, context, status.st_dev, MOST_ENTRIES}, folder,
+                      0);
+}

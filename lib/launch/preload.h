@@ -1,0 +1,13 @@
+/* Puts the agent into LD_PRELOAD and takes it out again, leaving the user's own entries alone. */
+#ifndef MALT_DUMP_LAUNCH_PRELOAD_H
+#define MALT_DUMP_LAUNCH_PRELOAD_H
+
+#include "lib/launch/launch.h"
+
+/* In front, so that it sees the calls that a preloaded allocator serves. */
+void preload_add(const struct environment *environment, const char *agent);
+
+/* Any release's agent, from any folder. */
+void preload_remove(const struct environment *environment);
+
+#endif

@@ -1,0 +1,52 @@
+/* The spool: one private folder per job and node, which its steps share. It holds
+ *
+ *     ledger-PID-TIME   one per process image
+ *     step-S.state      the plan, then the watcher's state; locked by whoever works on it
+ *     step-S.tasks      the tasks that have started
+ *     step-S.wake       a FIFO for requests to the watcher
+ *     relay-S           a step whose verdict the user may not have seen
+ *     passed-LEVEL      when a threshold of the job's limit was last reported
+ *
+ * Everything here runs as the job's user. Needs only libc. */
+#ifndef MALT_DUMP_LAUNCH_SPOOL_H
+#define MALT_DUMP_LAUNCH_SPOOL_H
+
+#include <sys/types.h>
+
+#include "lib/base/error.h"
+#include "lib/ledger/settings.h"
+
+#define SPOOL_PREFIX "malt-dump-"
+#define SPOOL_STEP_PREFIX "step-"
+#define SPOOL_STATE ".state"
+#define SPOOL_TASKS ".tasks"
+#define SPOOL_WAKE ".wake"
+#define SPOOL_RELAY_PREFIX "relay-"
+
+struct spool_name {
+    char text[96];
+};
+
+void spool_path(const char *base, uid_t user, const char *job, char path[SPOOL_PATH_SIZE]);
+struct spool_name spool_step_file(const char *step, const char *suffix);
+
+/* Returns a descriptor of the folder, if it is one that only this user can enter. */
+int spool_open(const char *path, struct error *err);
+
+/* The same, but creates it if need be, and returns it locked against spool_leave. */
+int spool_enter(const char *path, struct error *err);
+
+/* These wait a few seconds at most, and then go ahead: the holder may have been suspended. */
+void spool_lock(int spool);
+void spool_unlock(int spool);
+
+int spool_open_file(int spool, const char *name, int flags);
+
+/* Calls back with the name of each entry that has this prefix. */
+void spool_each(int spool, const char *prefix, void (*visit)(const char *name, void *context),
+                void *context);
+
+/* Removes a step's files, and the whole spool if no other step is left in it. */
+void spool_leave(int spool, const char *path, const char *step);
+
+#endif

@@ -1,0 +1,269 @@
+/* The ledger: a sparse file in the spool, which one process maps and writes, and others read.
+ *
+ * A header is followed by sections, each an array that only grows. An item is written in full
+ * before its section's count is raised, so the file reads whichever instruction was the last.
+ * Nothing in it is a pointer, and the place of each section follows from the mode alone. */
+#ifndef MALT_DUMP_LEDGER_FORMAT_H
+#define MALT_DUMP_LEDGER_FORMAT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "lib/base/hash.h"
+#include "lib/ledger/history.h"
+
+#define LEDGER_MAGIC 0x01524547444c444dU /* "MDLDGER" and a version */
+#define LEDGER_PREFIX "ledger-"
+
+enum {
+    LEDGER_MAX_DEPTH = 96,
+    LEDGER_TIMELINE_LENGTH = 80,
+    LEDGER_BUILD_ID_SIZE = 32,
+    LEDGER_STEP_SIZE = 32,
+    LEDGER_COMMAND_SIZE = 256,
+    LEDGER_CGROUP_SIZE = 384,
+};
+
+enum ledger_section {
+    LEDGER_MODULES,
+    LEDGER_TEXT,
+    LEDGER_SCRIPT_LINES,
+    LEDGER_STACKS,
+    LEDGER_FRAMES,
+    LEDGER_BLOCKS,
+    LEDGER_TALLIES,
+    LEDGER_THREADS,
+    LEDGER_THREAD_STACKS,
+    LEDGER_SECTION_COUNT
+};
+
+/* A frame is 32 bits: a place in the run of numbers that each module's code is given, or, with
+ * this bit, an index of a script line. Zero is code outside any module. */
+#define LEDGER_SCRIPT_FRAME 0x80000000U
+
+struct ledger_module {
+    uint32_t first_frame, code_size;
+    uint64_t file_address; /* of the code's first byte, as the ELF file numbers it */
+    uint64_t load_address;
+    uint64_t file_stamp; /* stands in for a missing build id */
+    uint32_t path;       /* offset in the text section */
+    uint32_t build_id_size;
+    uint8_t build_id[LEDGER_BUILD_ID_SIZE];
+};
+
+struct ledger_script_line {
+    uint32_t function, file; /* offsets in the text section */
+    uint32_t line;
+};
+
+/* Counts are estimates with fractions, unless the ledger is exact. */
+struct ledger_spread {
+    double count;
+    uint64_t min, max, sum;
+};
+
+enum ledger_stack_kind {
+    LEDGER_HEAP,
+    LEDGER_MAPPING,
+    LEDGER_HEAP_RELEASE,
+    LEDGER_MAPPING_RELEASE,
+    LEDGER_STACK_KIND_COUNT
+};
+
+struct ledger_stack {
+    uint32_t first_frame;
+    uint32_t hash;
+    uint16_t depth;
+    uint8_t kind;
+    uint8_t cut; /* the outer frames are missing */
+    uint32_t zero_count;
+    uint64_t live_bytes, max_live_bytes;
+    double live_count;
+    double live_variance;
+    /* live_bytes at the process's peak, valid while peak_number is the header's. */
+    uint64_t bytes_at_peak, peak_number;
+    struct ledger_spread sizes, lifetimes_us;
+    double resize_count;
+    uint64_t resize_bytes;
+    struct history history;
+};
+
+enum ledger_block_state { BLOCK_UNUSED, BLOCK_HEAP, BLOCK_MAPPING, BLOCK_MOVING };
+
+/* A live sample. It stands for size / probability bytes. */
+struct ledger_block {
+    uint64_t address;
+    uint64_t size;
+    uint64_t born_us : 62;
+    uint64_t state : 2;
+    uint32_t stack;
+    float probability;
+};
+
+enum ledger_tally_kind {
+    TALLY_SIZE,            /* x: size */
+    TALLY_RESIZE,          /* x: old size, y: new size */
+    TALLY_SIZE_AT_TIME,    /* x: time, y: size, both rounded */
+    TALLY_LIFETIME_BY_SIZE /* x: size, y: lifetime, both rounded */
+};
+
+struct ledger_tally {
+    uint64_t kind : 2;
+    uint64_t x : 62;
+    uint64_t y;
+    double count;
+};
+
+enum ledger_call {
+    CALL_MALLOC,
+    CALL_CALLOC,
+    CALL_REALLOC,
+    CALL_FREE,
+    CALL_POSIX_MEMALIGN,
+    CALL_ALIGNED_ALLOC,
+    CALL_MEMALIGN,
+    CALL_VALLOC,
+    CALL_PVALLOC,
+    CALL_MMAP, /* the first that is not the allocator's */
+    CALL_MREMAP,
+    CALL_PTHREAD_CREATE,
+    CALL_MLOCK,
+    CALL_MLOCKALL,
+    CALL_STACK_OVERFLOW,
+    CALL_COUNT
+};
+
+struct ledger_thread {
+    double calls[CALL_MMAP];
+    uint64_t bytes[CALL_MMAP];
+};
+
+struct ledger_thread_stack {
+    uint64_t low, size;
+    int32_t tid; /* 0 in a slot that is free */
+    uint32_t unused;
+};
+
+struct ledger_stack_use {
+    uint64_t used, size;
+    int32_t tid;
+    uint32_t unused;
+};
+
+struct ledger_moment {
+    uint64_t max_live_bytes, last_live_bytes, allocated_bytes, released_bytes;
+    double max_live_count, last_live_count, allocated_count, released_count;
+    uint64_t used;
+};
+
+/* The latest call that was refused. It holds its own frames: there may be no room to add any. */
+struct ledger_failure {
+    uint32_t count;
+    uint32_t call;
+    int32_t error, tid;
+    uint64_t size, time_us;
+    uint64_t allocated_bytes; /* the header's, at that time */
+    uint64_t address_space_limit, data_limit, lock_limit, stack_limit;
+    uint64_t virtual_bytes, data_bytes, resident_bytes, locked_bytes;
+    uint64_t mapping_count, largest_gap;
+    uint32_t is_openmp;
+    uint32_t depth;
+    uint32_t frames[LEDGER_MAX_DEPTH];
+};
+
+enum ledger_end { LEDGER_RUNNING, LEDGER_EXITED, LEDGER_EXECED };
+
+/* Ways in which a ledger says less than it might. */
+enum ledger_gap {
+    GAP_NO_SPACE = 1 << 0,    /* recording stopped: no room in the spool or the address space */
+    GAP_STALLED = 1 << 1,     /* recording stopped: the agent's lock was never released */
+    GAP_NO_UNWINDER = 1 << 2, /* some stacks have one frame */
+    GAP_STACKS_FULL = 1 << 3, /* some stacks were shortened or lumped together */
+    GAP_THINNED = 1 << 4,     /* the interval was widened */
+    GAP_DEEP_STACKS = 1 << 5, /* some stacks were cut at LEDGER_MAX_DEPTH */
+    GAP_DAMAGED = 1 << 6,     /* set by the reader: something else wrote to the ledger */
+    GAP_ALL = (1 << 7) - 1
+};
+
+/* Written once, before the magic number. */
+struct ledger_identity {
+    int32_t pid, parent;
+    int32_t rank; /* -1 if it has none */
+    uint8_t exact, forked, unused[2];
+    uint64_t started_us;
+    char step[LEDGER_STEP_SIZE];
+    char command[LEDGER_COMMAND_SIZE];
+    char cgroup[LEDGER_CGROUP_SIZE];
+    char allocator[128];
+};
+
+/* The part that the watcher polls. */
+struct ledger_status {
+    uint64_t interval; /* mean bytes between samples; 0 while every call is recorded */
+    uint64_t live_bytes, peak_bytes, peak_number;
+    uint64_t allocated_bytes;
+    double live_count;
+    uint64_t own_bytes;  /* the agent's tables and this file */
+    uint64_t last_us;    /* since started_us, like every time below */
+    uint64_t call_count; /* counted only for on-alloc-count */
+    uint32_t gaps;
+    uint32_t end;
+    int32_t exit_status;
+    uint32_t signal_count;
+    int32_t last_signal;
+    uint32_t pending_stack; /* of a call that is filling pending_bytes before it returns */
+    uint64_t pending_bytes;
+    uint64_t ended_us;
+    uint64_t peak_resident_bytes, peak_virtual_bytes, locked_bytes, lock_limit; /* at exit */
+    /* Among threads that have ended: the most bytes used, and the largest share of a stack. */
+    struct ledger_stack_use deepest_stack, fullest_stack;
+};
+
+struct ledger_header {
+    uint64_t magic;
+    uint64_t identity_hash;
+    struct ledger_identity identity;
+    struct ledger_status status;
+    uint32_t counts[LEDGER_SECTION_COUNT];
+    uint32_t timeline_shift; /* a moment lasts 2^shift microseconds */
+    struct ledger_failure failure;
+    uint64_t kind_live_bytes[2], kind_peak_bytes[2]; /* of LEDGER_HEAP and LEDGER_MAPPING */
+    struct ledger_moment timeline[LEDGER_TIMELINE_LENGTH];
+};
+
+struct ledger_extent {
+    uint64_t offset;
+    uint32_t item_size, capacity;
+};
+
+/* Fills in where each section lies, and returns the size of the file. */
+uint64_t ledger_layout(bool exact, struct ledger_extent extents[LEDGER_SECTION_COUNT]);
+
+static inline uint32_t ledger_stack_hash(const uint32_t *frames, size_t depth, unsigned kind)
+{
+    uint64_t hash = kind + 1;
+
+    for (size_t i = 0; i < depth; i++)
+        hash = hash_word(hash, frames[i]);
+    return (uint32_t)(hash_word(hash, depth) >> 32);
+}
+
+static inline uint64_t ledger_file_stamp(const struct stat *file)
+{
+    uint64_t hash =
+        hash_word(hash_word(1, (uint64_t)file->st_size), (uint64_t)file->st_mtim.tv_sec);
+
+    return hash_word(hash, (uint64_t)file->st_mtim.tv_nsec) >> 16;
+}
+
+/* The bytes that a sample stands for. */
+static inline uint64_t ledger_block_weight(const struct ledger_block *block)
+{
+    if (block->probability >= 1)
+        return block->size;
+    return (uint64_t)((double)block->size / block->probability + 0.5);
+}
+
+#endif

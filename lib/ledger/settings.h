@@ -1,0 +1,41 @@
+/* What the launcher tells the agent, through two environment variables. */
+#ifndef MALT_DUMP_LEDGER_SETTINGS_H
+#define MALT_DUMP_LEDGER_SETTINGS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "lib/ledger/format.h"
+
+#define ENV_SPOOL "MALT_DUMP_SPOOL"
+#define ENV_SETTINGS "MALT_DUMP_AGENT"
+
+enum { SPOOL_PATH_SIZE = 320, SETTINGS_TEXT_SIZE = 128 };
+
+enum agent_duty {
+    DUTY_KEEP_LEDGER = 1 << 0,   /* leave the ledger behind after a clean exit */
+    DUTY_MEASURE_EXIT = 1 << 1,  /* note the kernel's high-water marks at exit */
+    DUTY_WATCH_STACKS = 1 << 2,  /* list thread stacks, and catch their overflow */
+    DUTY_CHECK_RESULTS = 1 << 3, /* even small allocations may fail on this node */
+};
+
+struct agent_settings {
+    uint64_t interval; /* 0 records every call */
+    uint64_t duties;
+    uint64_t signals;     /* bit n - 1 stands for signal n */
+    uint64_t call_target; /* count allocations up to this many */
+    char step[LEDGER_STEP_SIZE];
+};
+
+void settings_format(const struct agent_settings *settings, char *text, size_t size);
+
+/* Returns false if settings_format did not write the text. Allocates nothing. */
+bool settings_parse(struct agent_settings *settings, const char *text);
+
+static inline uint64_t signal_bit(int number)
+{
+    return number >= 1 && number <= 64 ? (uint64_t)1 << (number - 1) : 0;
+}
+
+#endif

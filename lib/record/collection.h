@@ -1,0 +1,35 @@
+/* The records of one job, from the folders where it may have left them. */
+#ifndef MALT_DUMP_RECORD_COLLECTION_H
+#define MALT_DUMP_RECORD_COLLECTION_H
+
+#include "lib/record/record.h"
+
+enum { LARGEST_RECORD = 64 << 20 };
+
+struct collection {
+    struct record *records;
+    size_t count;
+    char *folder;    /* where the first was found */
+    char **problems; /* a line for each file that could not be read */
+    size_t problem_count;
+};
+
+void collection_add_file(struct collection *collection, const char *path);
+
+/* job and step choose by file name; either may be NULL for any. Returns how many it added. */
+size_t collection_add_folder(struct collection *collection, const char *folder, const char *job,
+                             const char *step);
+
+/* Adds the records that follow one another in a stream. */
+void collection_add_stream(struct collection *collection, FILE *stream, const char *name);
+
+/* A folder may hold several jobs, and several runs of one. Keeps the latest run that failed, of the
+ * latest job; or else that job's latest run. Returns how many records it dropped. */
+size_t collection_keep_latest(struct collection *collection);
+
+/* Drops the records that were last written before that time. */
+void collection_keep_since(struct collection *collection, double time);
+
+void collection_clear(struct collection *collection);
+
+#endif

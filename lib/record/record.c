@@ -1,0 +1,288 @@
+#include "lib/record/record.h"
+
+#include <string.h>
+
+#include "lib/json/schema.h"
+#include "lib/ledger/reader.h"
+
+const char *const trigger_names[TRIGGER_COUNT + 1] = {"on-app-using-rss", "on-app-using-virt",
+                                                      "on-app-using-req", "on-thread-stack-using",
+                                                      "on-sys-full-at",   "on-alloc-count",
+                                                      "after-seconds",    "on-signal",
+                                                      "on-exit",          "snapshot",
+                                                      "status",           "failure-elsewhere",
+                                                      "oom-kill",         "allocation-failure",
+                                                      "lock-failure",     "stack-overflow",
+                                                      "killed",           NULL};
+const char *const limit_source_names[] = {"cgroup", "scheduler", "option", "rlimit", "node", NULL};
+static const char *const scopes[] = {"step", "job", NULL};
+static const char *const schedulers[] = {"none", "slurm", "htcondor", "gridengine", NULL};
+static const char *const request_forms[] = {"unknown", "per-node", "per-cpu", "per-gpu", NULL};
+static const char *const namings[] = {"untried", "missing", "changed", "symbols-so-far",
+                                      "symbols", "lines",   NULL};
+static const char *const fates[] = {"running", "ended", "maybe-victim", "victim", NULL};
+
+/* clang-format off */
+#define STRUCT struct job
+static const struct field job_fields[] = {
+    FIELD_OF(NAME, scheduler, schedulers), FIELD(CHARS, id), FIELD(CHARS, step), FIELD(CHARS, node),
+    FIELD(U32, restart_count), FIELD(U32, node_index), FIELD(U32, node_count),
+    FIELD(U32, local_tasks), FIELD(U32, cpus), FIELD(U64, step_memory), FIELD(U64, job_memory), FIELD(U64, node_memory),
+    FIELD_OF(NAME, request_form, request_forms), FIELD(U64, request_bytes), FIELD(REAL, started_at),
+    FIELD(REAL, ends_at), FIELD(REAL, time_limit_s)};
+static const struct schema job_schema = SCHEMA(job_fields);
+#undef STRUCT
+
+#define STRUCT struct usage
+static const struct field usage_fields[] = {
+    FIELD(U64, used), FIELD(U64, anonymous), FIELD(U64, shared), FIELD(U64, kernel),
+    FIELD(U64, huge), FIELD(U64, locked), FIELD(U64, cache), FIELD(U64, dirty), FIELD(U64, swapped)};
+static const struct schema usage_schema = SCHEMA(usage_fields);
+#undef STRUCT
+
+#define STRUCT struct limit
+static const struct field limit_fields[] = {
+    FIELD(U64, bytes), FIELD(U64, hard_bytes), FIELD_OF(NAME, source, limit_source_names),
+    FIELD_OF(NAME, scope, scopes), FIELD(CHARS, cgroup)};
+static const struct schema limit_schema = SCHEMA(limit_fields);
+#undef STRUCT
+
+#define STRUCT struct module
+static const struct field module_fields[] = {
+    FIELD(TEXT, path), FIELD(TEXT, build_id), FIELD(U64, file_stamp),
+    FIELD_OF(NAME, naming, namings)};
+static const struct schema module_schema = SCHEMA(module_fields);
+#undef STRUCT
+
+#define STRUCT struct place
+static const struct field place_fields[] = {
+    FIELD(TEXT, function), FIELD(TEXT, file), FIELD(U32, line)};
+static const struct schema place_schema = SCHEMA(place_fields);
+#undef STRUCT
+
+#define STRUCT struct frame
+static const struct field frame_fields[] = {
+    FIELD(I32, module), FIELD(U64, address), FIELD(BOOL, is_data), FIELD(BOOL, is_script),
+    FIELD_ARRAY(LIST, places, place_count, &place_schema)};
+const struct schema frame_schema = SCHEMA(frame_fields);
+#undef STRUCT
+
+#define STRUCT struct stack
+static const struct field stack_fields[] = {
+    FIELD_ARRAY(NUMBERS, frames, frame_count, NULL), FIELD(BOOL, cut)};
+static const struct schema stack_schema = SCHEMA(stack_fields);
+#undef STRUCT
+
+#define STRUCT struct site
+static const struct field site_fields[] = {
+    FIELD(U32, stack), FIELD(BOOL, is_mapping), FIELD(U64, live), FIELD(U64, live_error),
+    FIELD(U64, at_peak), FIELD(U64, blocks), FIELD(U64, allocations), FIELD(U64, resident),
+    FIELD(U64, resident_low), FIELD(U64, resident_high),
+    FIELD_ARRAY(NUMBERS, history_kib, history_length, NULL)};
+static const struct schema site_schema = SCHEMA(site_fields);
+#undef STRUCT
+
+#define STRUCT struct parts
+static const struct field parts_fields[] = {
+    FIELD(U64, heap), FIELD(U64, mappings), FIELD(U64, retained), FIELD(U64, stacks),
+    FIELD(U64, statics), FIELD(U64, copied)};
+static const struct schema parts_schema = SCHEMA(parts_fields);
+#undef STRUCT
+
+#define STRUCT struct failure
+static const struct field failure_fields[] = {
+    FIELD(U32, count), FIELD_OF(NAME, call, ledger_call_names), FIELD(I32, error),
+    FIELD(I32, thread), FIELD(BOOL, is_openmp), FIELD(U32, stack), FIELD(BITS, size), FIELD(U64, address_space_limit),
+    FIELD(U64, data_limit), FIELD(U64, lock_limit), FIELD(U64, stack_limit),
+    FIELD(U64, virtual_size), FIELD(U64, data_size), FIELD(U64, resident), FIELD(U64, locked),
+    FIELD(U64, mapping_count), FIELD(U64, largest_gap)};
+static const struct schema failure_schema = SCHEMA(failure_fields);
+#undef STRUCT
+
+#define STRUCT struct proc_memory
+static const struct field memory_fields[] = {
+    FIELD(U64, resident), FIELD(U64, anonymous), FIELD(U64, shared), FIELD(U64, virtual_size),
+    FIELD(U64, main_stack), FIELD(U64, peak_resident), FIELD(U64, peak_virtual), FIELD(U64, locked),
+    FIELD(U64, swapped), FIELD(U64, page_tables)};
+static const struct schema memory_schema = SCHEMA(memory_fields);
+#undef STRUCT
+
+#define STRUCT struct process
+static const struct field process_fields[] = {
+    FIELD(I32, pid), FIELD(I32, parent), FIELD(I32, rank), FIELD(TEXT, step), FIELD(TEXT, command),
+    FIELD_OF(NAME, fate, fates), FIELD(BOOL, is_subject), FIELD(BOOL, forked),
+    FIELD(BOOL, outside_limit), FIELD(BOOL, has_ledger), FIELD(BOOL, exact), FIELD(REAL, started_s),
+    FIELD(REAL, age_s), FIELD(U32, threads), FIELD(TEXT, cpus), FIELD(TEXT, numa_nodes),
+    FIELD(BOOL, is_numa_bound), FIELD(BOOL, has_sparse_huge_pages),
+    FIELD_OF(OBJECT, memory, &memory_schema), FIELD(U64, held),
+    FIELD_OF(OBJECT, parts, &parts_schema), FIELD(BOOL, has_look), FIELD(REAL, look_age_s),
+    FIELD(I32, static_frame), FIELD(U64, deepest_stack), FIELD(U64, live), FIELD(U64, peak_live),
+    FIELD(U64, interval), FIELD(U64, own), FIELD(U32, gaps), FIELD(TEXT, allocator),
+    FIELD(TEXT, profile), FIELD_ARRAY(LIST, failures, failure_count, &failure_schema),
+    FIELD(REAL, slot_s), FIELD_ARRAY(LIST, sites, site_count, &site_schema)};
+static const struct schema process_schema = SCHEMA(process_fields);
+#undef STRUCT
+
+#define STRUCT struct shared_file
+static const struct field shared_file_fields[] = {
+    FIELD(TEXT, path), FIELD(U64, size), FIELD(I32, holder)};
+static const struct schema shared_file_schema = SCHEMA(shared_file_fields);
+#undef STRUCT
+
+#define STRUCT struct moment
+static const struct field moment_fields[] = {
+    FIELD(REAL, time_s), FIELD_OF(OBJECT, usage, &usage_schema)};
+static const struct schema moment_schema = SCHEMA(moment_fields);
+#undef STRUCT
+
+#define STRUCT struct dump
+static const struct field dump_fields[] = {
+    FIELD(U32, number), FIELD_OF(NAME, trigger, trigger_names), FIELD(CHARS, detail),
+    FIELD(REAL, time_s), FIELD_OF(OBJECT, limit, &limit_schema), FIELD(BOOL, hit_limit),
+    FIELD(U32, kills), FIELD(U64, used), FIELD(U64, peak), FIELD(U64, node_available),
+    FIELD_OF(OBJECT, usage, &usage_schema), FIELD(REAL, usage_age_s), FIELD(U64, own),
+    FIELD(U64, scheduler), FIELD(U32, unlisted_processes),
+    FIELD_ARRAY(LIST, approach, approach_length, &moment_schema),
+    FIELD_ARRAY(LIST, shared_files, shared_file_count, &shared_file_schema),
+    FIELD_ARRAY(LIST, processes, process_count, &process_schema),
+    FIELD_ARRAY(LIST, stacks, stack_count, &stack_schema),
+    FIELD_ARRAY(LIST, frames, frame_count, &frame_schema),
+    FIELD_ARRAY(LIST, modules, module_count, &module_schema)};
+static const struct schema dump_schema = SCHEMA(dump_fields);
+#undef STRUCT
+
+#define STRUCT struct numa_node
+static const struct field numa_node_fields[] = {
+    FIELD(I32, index), FIELD(U64, memory), FIELD(U64, free)};
+static const struct schema numa_node_schema = SCHEMA(numa_node_fields);
+#undef STRUCT
+
+#define STRUCT struct machine
+static const struct field machine_fields[] = {
+    FIELD(U64, memory), FIELD(U64, free_at_start), FIELD(U64, cache_at_start), FIELD(U32, cpus),
+    FIELD_ARRAY(LIST, numa_nodes, numa_node_count, &numa_node_schema), FIELD(U64, max_map_count),
+    FIELD(U32, overcommit_mode), FIELD(U32, cgroup_version), FIELD(CHARS, huge_page_mode)};
+static const struct schema machine_schema = SCHEMA(machine_fields);
+#undef STRUCT
+
+#define STRUCT struct record
+static const struct field record_fields[] = {
+    FIELD(U32, format), FIELD(CHARS, tool), FIELD_OF(OBJECT, job, &job_schema),
+    FIELD(BOOL, finished), FIELD(REAL, updated_at), FIELD(U32, kills),
+    FIELD_OF(OBJECT, machine, &machine_schema),
+    FIELD_ARRAY(LIST, timeline, timeline_length, &moment_schema),
+    FIELD_ARRAY(LIST, dumps, dump_count, &dump_schema)};
+static const struct schema record_schema = SCHEMA(record_fields);
+#undef STRUCT
+/* clang-format on */
+
+/* The file has its own fields on the first line, and then a line for each dump. */
+static size_t copy_dumps(FILE *earlier, size_t wanted, FILE *file)
+{
+    size_t line = 0;
+    int last = '\n';
+
+    for (int byte; line <= wanted && (byte = getc(earlier)) != EOF; last = byte) {
+        if (last == '\n' && byte == ']')
+            break;
+        if (line > 0)
+            putc(byte, file);
+        line += byte == '\n';
+    }
+    return line > 0 ? line - 1 : 0;
+}
+
+void record_write(FILE *file, const struct record *record, FILE *earlier, size_t kept,
+                  const struct dump *dump)
+{
+    struct json_writer writer = {file, false};
+    struct record own_fields = *record;
+
+    own_fields.dump_count = 0;
+    json_begin(&writer, NULL, '{');
+    schema_write(&writer, &record_schema, &own_fields);
+    json_begin(&writer, "dumps", '[');
+    fputc('\n', file);
+    writer.needs_comma = earlier && copy_dumps(earlier, kept, file) > 0;
+    if (dump) {
+        json_begin(&writer, NULL, '{');
+        schema_write(&writer, &dump_schema, dump);
+        fputs("}\n", file);
+    }
+    fputs("]}\n", file);
+}
+
+static bool is_process_in_range(const struct dump *dump, const struct process *process)
+{
+    for (size_t i = 0; i < process->site_count; i++)
+        if (process->sites[i].stack >= dump->stack_count)
+            return false;
+    for (size_t i = 0; i < process->failure_count; i++)
+        if (process->failures[i].stack >= dump->stack_count)
+            return false;
+    return process->static_frame == NO_FRAME || (size_t)process->static_frame < dump->frame_count;
+}
+
+static bool is_in_range(const struct dump *dump)
+{
+    for (size_t i = 0; i < dump->frame_count; i++)
+        if (dump->frames[i].module != NO_MODULE &&
+            (size_t)dump->frames[i].module >= dump->module_count)
+            return false;
+    for (size_t i = 0; i < dump->stack_count; i++)
+        for (size_t j = 0; j < dump->stacks[i].frame_count; j++)
+            if (dump->stacks[i].frames[j] >= dump->frame_count)
+                return false;
+    for (size_t i = 0; i < dump->process_count; i++)
+        if (!is_process_in_range(dump, &dump->processes[i]))
+            return false;
+    return dump->limit.bytes > 0;
+}
+
+static int read_parsed(const json_t *json, struct record *record, struct error *err)
+{
+    json_int_t format = json_integer_value(json_object_get(json, "format"));
+
+    if (format < 1 || !json_is_array(json_object_get(json, "dumps")) ||
+        !json_is_object(json_object_get(json, "job")))
+        return error_set(err, "not a record of malt-dump's");
+    if (format > RECORD_FORMAT)
+        return error_set(err,
+                         "written in format %lld by a newer malt-dump; this one reads format %d",
+                         (long long)format, RECORD_FORMAT);
+    if (schema_read(json, &record_schema, record, err) < 0)
+        return error_set(err, "damaged: %s", err->text);
+    for (size_t i = 0; i < record->dump_count; i++)
+        if (!is_in_range(&record->dumps[i]))
+            return error_set(err, "damaged: dump %zu refers to something that it lacks", i + 1);
+    return 0;
+}
+
+int record_read(FILE *file, struct record *record, struct error *err)
+{
+    json_error_t syntax;
+    json_t *json = json_loadf(file, JSON_DISABLE_EOF_CHECK, &syntax);
+    int result = -1;
+
+    *record = (struct record){0};
+    if (json)
+        result = read_parsed(json, record, err);
+    else if (json_error_code(&syntax) == json_error_premature_end_of_input || feof(file))
+        error_set(err, syntax.position <= 0 ? "empty" : "cut short");
+    else
+        error_set(err, "not JSON: line %d: %s", syntax.line, syntax.text);
+    json_decref(json);
+    if (result < 0)
+        record_clear(record);
+    return result;
+}
+
+void record_clear(struct record *record)
+{
+    schema_clear(&record_schema, record);
+}
+
+void dump_clear(struct dump *dump)
+{
+    schema_clear(&dump_schema, dump);
+}

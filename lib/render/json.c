@@ -1,0 +1,182 @@
+#include "lib/render/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "lib/base/number.h"
+#include "lib/json/writer.h"
+#include "lib/ledger/reader.h"
+#include "lib/render/words.h"
+
+static json_t *rank_of(const struct process *process)
+{
+    return process->rank < 0 ? json_null() : json_integer(process->rank);
+}
+
+static json_t *function_of(const struct code_line *line)
+{
+    return json_text(line->function[0] ? line->function : line_phrase(line).text);
+}
+
+static json_t *stack_of(const struct call_path *path)
+{
+    json_t *stack = json_array();
+
+    for (const struct code_line *line = path->lines; line < path->lines + path->count; line++)
+        json_array_append_new(stack, json_pack("{s:o,s:o,s:I,s:o,s:o}", "function",
+                                               function_of(line), "file", json_text(line->file),
+                                               "line", (json_int_t)line->line, "module",
+                                               json_text(line->module ? line->module->path : ""),
+                                               "offset", json_whole(line->address)));
+    return stack;
+}
+
+static json_t *range_of(uint64_t low, uint64_t high)
+{
+    return json_pack("[o,o]", json_whole(low), json_whole(high));
+}
+
+static json_t *spread_of(const struct spread *spread)
+{
+    return json_pack("{s:o,s:o,s:o,s:o}", "count", json_whole(spread->count), "min_bytes",
+                     json_whole(spread->least), "median_bytes", json_whole(spread->median),
+                     "max_bytes", json_whole(spread->most));
+}
+
+static json_t *site_of(const struct merged_site *site)
+{
+    static const struct code_line unknown = {
+        "(call stacks that were not kept)", "", 0, NULL, 0, false};
+    const struct code_line *line =
+        site->path.shown_count ? &site->path.lines[site->path.shown[0]] : &unknown;
+    const struct amounts *all = &site->all;
+    uint64_t margin = (uint64_t)fmin(2 * sqrt(all->variance), 0x1p62); /* 95 times in 100 */
+
+    return json_pack(
+        "{s:o,s:o,s:I,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:b,s:o}", "function",
+        function_of(line), "file", json_text(line->file), "line", (json_int_t)line->line, "kind",
+        site->is_mapping ? "mapping" : "heap", "live_bytes", json_whole(all->live), "live_range",
+        range_of(excess(all->live, margin), all->live + margin), "live_blocks",
+        json_whole(all->blocks), "peak_bytes", json_whole(all->at_peak), "resident_bytes",
+        json_whole(all->resident), "resident_range",
+        range_of(excess(all->low, margin), all->high + margin), "resident_age_s",
+        site->look_age_s < 0 ? json_null() : json_real(site->look_age_s), "growth_bytes_per_s",
+        json_rounded(all->rate), "per_process", spread_of(&site->per_process), "stack_is_cut",
+        site->path.cut, "stack", stack_of(&site->path));
+}
+
+static json_t *process_of(const struct victim *victim)
+{
+    const struct process *process = victim->process;
+
+    return json_pack("{s:o,s:o,s:o,s:i,s:o,s:o,s:f}", "node",
+                     json_text(victim->view.record->job.node), "step", json_text(process->step),
+                     "rank", rank_of(process), "pid", (int)process->pid, "command",
+                     json_text(process->command), "held_bytes", json_whole(process->held), "age_s",
+                     process->age_s);
+}
+
+static json_t *failure_of(const struct dump *dump, const struct failure *failure)
+{
+    struct call_path path;
+
+    path_create(&path, dump, failure->stack);
+    json_t *json = json_pack("{s:s,s:I,s:i,s:o}", "call", ledger_call_name(failure->call), "size",
+                             (json_int_t)failure->size, "errno", (int)failure->error, "stack",
+                             stack_of(&path));
+    path_clear(&path);
+    return json;
+}
+
+static json_t *victims_of(const struct verdict *verdict)
+{
+    json_t *victims = json_array();
+
+    for (const struct victim *victim = verdict->victims;
+         victim < verdict->victims + verdict->victim_count; victim++) {
+        json_t *json = process_of(victim);
+
+        json_object_set_new(json, "certain", json_boolean(victim->process->fate == FATE_VICTIM));
+        if (victim->process->failure_count > 0)
+            json_object_set_new(json, "failure",
+                                failure_of(victim->view.dump, victim->process->failures));
+        json_array_append_new(victims, json);
+    }
+    return victims;
+}
+
+static json_t *dump_of(const struct record *record, const struct dump *dump)
+{
+    json_t *profiles = json_array();
+
+    for (size_t i = 0; i < dump->process_count; i++)
+        if (dump->processes[i].profile && dump->processes[i].profile[0])
+            json_array_append_new(profiles, json_text(dump->processes[i].profile));
+    return json_pack("{s:s,s:o,s:o,s:o,s:I,s:f,s:o,s:o,s:o}", "trigger",
+                     trigger_names[dump->trigger], "detail", json_text(dump->detail), "node",
+                     json_text(record->job.node), "step", json_text(record->job.step), "number",
+                     (json_int_t)dump->number, "time_s", dump->time_s, "used_bytes",
+                     json_whole(dump->used), "limit_bytes", json_whole(dump->limit.bytes),
+                     "profiles", profiles);
+}
+
+static json_t *dumps_of(const struct verdict *verdict)
+{
+    json_t *dumps = json_array();
+
+    for (const struct record *record = verdict->records;
+         record < verdict->records + verdict->record_count; record++)
+        for (size_t i = 0; i < record->dump_count; i++)
+            json_array_append_new(dumps, dump_of(record, &record->dumps[i]));
+    return dumps;
+}
+
+static json_t *causes_of(const struct verdict *verdict)
+{
+    json_t *causes = json_array();
+
+    for (const struct cause *cause = verdict->causes;
+         cause < verdict->causes + verdict->cause_count; cause++)
+        json_array_append_new(causes,
+                              json_pack("{s:s,s:o,s:o,s:o}", "kind", cause->kind, "text",
+                                        json_text(cause->text), "advice", json_text(cause->advice),
+                                        "request", json_text(cause->request)));
+    return causes;
+}
+
+static json_t *ranks_of(const struct rank_summary *ranks)
+{
+    json_t *json = spread_of(&ranks->held);
+    json_t *outliers = json_array();
+
+    for (size_t i = 0; i < ranks->outlier_count; i++)
+        json_array_append_new(outliers, process_of(&ranks->outliers[i]));
+    json_object_set_new(json, "outliers", outliers);
+    return json;
+}
+
+json_t *json_of_verdict(const struct verdict *verdict, size_t most_sites)
+{
+    const struct job *job = &verdict->principal.record->job;
+    const struct limit *limit = &verdict->principal.dump->limit;
+    json_t *parts = json_pack("{s:o}", "total", json_whole(verdict->parts_total));
+    json_t *sites = json_array();
+    json_t *notes = json_array();
+
+    for (int part = 0; part < PART_COUNT; part++)
+        json_object_set_new(parts, part_names[part].key, json_whole(verdict->parts[part]));
+    for (size_t i = 0; i < least(verdict->site_count, most_sites); i++)
+        json_array_append_new(sites, site_of(verdict->sites[i]));
+    for (size_t i = 0; i < verdict->note_count; i++)
+        json_array_append_new(notes, json_text(verdict->notes[i]));
+    return json_pack(
+        "{s:i,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "format",
+        REPORT_FORMAT, "outcome", verdict_outcome(verdict), "summary",
+        json_text(words_headline(verdict).text), "job", json_text(job->id), "step",
+        json_text(job->step), "node", json_text(job->node), "node_count",
+        json_whole(verdict->node_count), "limit_bytes", json_whole(limit->bytes), "limit_source",
+        limit_source_names[limit->source], "peak_bytes", json_whole(verdict->peak), "victims",
+        victims_of(verdict), "causes", causes_of(verdict), "advice", json_text(verdict->advice),
+        "request", json_text(verdict->request), "notes", notes, "parts", parts, "ranks",
+        ranks_of(&verdict->ranks), "dumps", dumps_of(verdict), "sites", sites);
+}

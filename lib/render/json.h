@@ -1,0 +1,13 @@
+#ifndef MALT_DUMP_RENDER_JSON_H
+#define MALT_DUMP_RENDER_JSON_H
+
+#include <jansson.h>
+
+#include "lib/diagnose/verdict.h"
+
+#define REPORT_FORMAT 1
+
+/* The document of `report --json`, which docs/files.md describes. */
+json_t *json_of_verdict(const struct verdict *verdict, size_t most_sites);
+
+#endif

@@ -1,0 +1,72 @@
+#include "lib/render/publish.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/number.h"
+#include "lib/record/collection.h"
+#include "lib/record/output.h"
+#include "lib/render/text.h"
+#include "lib/render/words.h"
+#include "lib/symbols/symbols.h"
+
+/* We may be inside a job that is still running. */
+enum { MEMORY_FOR_NAMES = 16 << 20, SHARE_OF_LIMIT_FOR_NAMES = 32 };
+
+static void write_to(FILE *file, const struct verdict *verdict, const char *folder)
+{
+    struct page page;
+
+    page_open(&page, LOG_PREFIX, false);
+    text_write_verdict(&page, verdict, folder);
+    page_close(&page, file);
+}
+
+static void save(const struct verdict *verdict, const char *folder)
+{
+    struct output output;
+    struct error err;
+    char name[NAME_MAX] = "report-";
+    char writer[NAME_MAX];
+
+    output_name_step(&verdict->principal.record->job, name + strlen(name), sizeof name / 2);
+    text_format(writer, sizeof writer, "%s-%llx-%d", name, (unsigned long long)clock_now_us(),
+                (int)getpid());
+    text_append(name, sizeof name, ".txt");
+    if (output_begin(&output, folder, name, writer, &err) == 0) {
+        write_to(output.file, verdict, words_folder(folder, NULL).text);
+        output_commit(&output, &err);
+    }
+}
+
+void publish_verdict(const struct publication *publication)
+{
+    struct collection collection = {0};
+    struct focus focus = {.step = publication->step};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(publication->folders); i++)
+        if (publication->folders[i] && publication->folders[i][0] &&
+            (i == 0 || strcmp(publication->folders[i], publication->folders[0]) != 0))
+            collection_add_folder(&collection, publication->folders[i], publication->job, NULL);
+    collection_keep_since(&collection, publication->since);
+
+    struct verdict *verdict = verdict_create(collection.records, collection.count, &focus);
+    if (verdict) {
+        /* Its node may have had no room for names. */
+        struct dump *dump = (struct dump *)verdict->principal.dump;
+
+        verdict_destroy(verdict);
+        symbols_resolve(dump,
+                        &(struct symbol_bounds){
+                            most(dump->limit.bytes / SHARE_OF_LIMIT_FOR_NAMES, MEMORY_FOR_NAMES),
+                            least(publication->deadline_us, clock_now_us() + 5 * SECOND), NULL});
+        verdict = verdict_create(collection.records, collection.count, &focus);
+        if (publication->output && (verdict->has_failed || dump->trigger == TRIGGER_EXIT))
+            write_to(publication->output, verdict,
+                     words_folder(collection.folder, publication->workdir).text);
+        save(verdict, collection.folder);
+    }
+    verdict_destroy(verdict);
+    collection_clear(&collection);
+}

@@ -1,0 +1,20 @@
+/* A step's verdict, for its report-*.txt and for the job's output. */
+#ifndef MALT_DUMP_RENDER_PUBLISH_H
+#define MALT_DUMP_RENDER_PUBLISH_H
+
+#include <stdint.h>
+#include <stdio.h>
+
+struct publication {
+    const char *job, *step;
+    const char *folders[2]; /* where its records may be; the second may be NULL */
+    const char *workdir;
+    FILE *output; /* gets it too, after a failure or for on-exit, unless this is NULL */
+    uint64_t deadline_us;
+    double since; /* when the step began: older records are of an earlier run, or of a namesake */
+};
+
+/* Does nothing if the step left no record. */
+void publish_verdict(const struct publication *publication);
+
+#endif

@@ -1,0 +1,242 @@
+#include <math.h>
+#include <string.h>
+
+#include "lib/base/number.h"
+#include "lib/render/text.h"
+#include "lib/render/words.h"
+
+#define BYTES(value) (figure_bytes(value).text)
+
+enum {
+    VICTIMS_SHOWN = 8,
+    PROCESSES_SHOWN = 8,
+    DUMPS_SHOWN = 16,
+    NODES_SHOWN = 12,
+    LINES_SHOWN = 12
+};
+enum { CHART_WIDTH = 72, CHART_HEIGHT = 6, BAR_WIDTH = 30 };
+
+static void heading(struct page *page, const char *text)
+{
+    page_line(page, TONE_PLAIN, "%s", "");
+    page_row(page, TONE_STRONG, "%s", text);
+}
+
+static void write_timeline(struct page *page, const struct verdict *verdict)
+{
+    const struct record *record = verdict->principal.record;
+    const struct dump *dump = verdict->principal.dump;
+    uint64_t columns[CHART_WIDTH] = {0};
+    uint64_t top = dump->limit.source == LIMIT_NODE ? 1 : dump->limit.bytes;
+
+    if (record->timeline_length < 2)
+        return;
+    double length_s = fmax(record->timeline[record->timeline_length - 1].time_s, 1e-6);
+    for (size_t column = 0, i = 0; column < CHART_WIDTH; column++) {
+        columns[column] = record->timeline[i].usage.used;
+        while (i + 1 < record->timeline_length &&
+               record->timeline[i].time_s < length_s * (double)(column + 1) / CHART_WIDTH)
+            columns[column] = most(columns[column], record->timeline[++i].usage.used);
+        top = most(top, columns[column]);
+    }
+    heading(page, "Memory in use over time");
+    for (uint64_t row = CHART_HEIGHT; row > 0; row--) {
+        char marks[CHART_WIDTH + 1] = "";
+
+        for (size_t column = 0; column < CHART_WIDTH; column++) {
+            double filled =
+                (double)columns[column] / (double)top * CHART_HEIGHT - (double)(row - 1);
+
+            marks[column] = " .#"[(filled >= 0.25) + (filled >= 0.75)];
+        }
+        page_row(page, TONE_PLAIN, "  %10s |%s", row == CHART_HEIGHT ? BYTES(top) : "", marks);
+    }
+    page_row(page, TONE_FAINT, "  %10s 0%*s", "", CHART_WIDTH, figure_duration(length_s).text);
+}
+
+static void write_parts(struct page *page, const struct verdict *verdict)
+{
+    static const char *const sources[] = {
+        [LIMIT_CGROUP] = "enforced by its cgroup",
+        [LIMIT_SCHEDULER] = "its allocation, which no cgroup enforces",
+        [LIMIT_OPTION] = "from --mem-limit",
+        [LIMIT_RLIMIT] = "its limit on address space",
+        [LIMIT_NODE] = "the node's memory, as it has no limit of its own"};
+    const struct dump *dump = verdict->principal.dump;
+    char title[200];
+
+    if (verdict->measure == BY_PEAK || verdict->parts_total == 0)
+        return;
+    text_format(title, sizeof title, "What the %s on %s were (limit: %s, %s)",
+                BYTES(verdict->parts_total), verdict->principal.record->job.node,
+                BYTES(dump->limit.bytes), sources[dump->limit.source]);
+    heading(page, title);
+    for (int part = 0; part < PART_COUNT; part++) {
+        double share = fmin((double)verdict->parts[part] / (double)verdict->parts_total, 1);
+
+        if (verdict->parts[part] > 0 && (share >= 0.002 || part == PART_OWN))
+            page_row(page, TONE_PLAIN, "  %10s %4.0f%%  %-36s %.*s", BYTES(verdict->parts[part]),
+                     share * 100, part_names[part].label, (int)lround(share * BAR_WIDTH),
+                     "##############################");
+    }
+}
+
+static void write_site(struct page *page, const struct verdict *verdict, size_t index)
+{
+    const struct merged_site *site = verdict->sites[index];
+    const struct call_path *path = &site->path;
+    size_t first = path->shown_count ? path->shown[0] : 0;
+    char facts[400] = "";
+
+    text_append(facts, sizeof facts, "%s %s", words_amount(site, verdict->measure).text,
+                words_measure(verdict->measure));
+    if (verdict->measure == BY_RESIDENT)
+        text_append(facts, sizeof facts, " of %s requested", words_amount(site, BY_REQUESTED).text);
+    if (verdict->measure != BY_PEAK)
+        text_append(facts, sizeof facts, ", in %s%s %s%s", site->is_estimate ? "~" : "",
+                    figure_count(site->all.blocks).text, site->is_mapping ? "mapping" : "block",
+                    site->all.blocks == 1 ? "" : "s");
+    if (site->all.rate > 0 && verdict->measure != BY_PEAK)
+        text_append(facts, sizeof facts, ", growing by %s", figure_rate(site->all.rate).text);
+    page_wrap(page, TONE_STRONG, "%2zu. %s", index + 1, facts);
+    if (site->per_process.count > 1)
+        page_row(page, TONE_PLAIN, "    in each of %zu processes: least %s, median %s, most %s",
+                 site->per_process.count, BYTES(site->per_process.least),
+                 BYTES(site->per_process.median), BYTES(site->per_process.most));
+    if (verdict->measure == BY_RESIDENT && site->look_age_s >= 1)
+        page_row(page, TONE_FAINT, "    its pages were last seen %s earlier",
+                 figure_duration(site->look_age_s).text);
+    for (size_t i = first > 0 && path->lines[first].is_script ? first - 1 : first; i < path->count;
+         i++) {
+        bool is_named = path->shown_count > 1 && i == path->shown[1];
+
+        if (i < first + LINES_SHOWN || is_named)
+            page_row(page, i == first ? TONE_PLAIN : TONE_FAINT, "      %s",
+                     line_phrase(&path->lines[i]).text);
+        else if (i == first + LINES_SHOWN)
+            page_row(page, TONE_FAINT, "      ...");
+        if (strcmp(path->lines[i].function, "main") == 0 && !path->lines[i].is_script)
+            break;
+    }
+}
+
+static void write_processes(struct page *page, const struct verdict *verdict)
+{
+    static const char *const fates[] = {"running", "ended", "victim?", "victim"};
+    const struct dump *dump = verdict->principal.dump;
+    char title[128];
+
+    text_format(title, sizeof title, "Processes on %s", verdict->principal.record->job.node);
+    heading(page, title);
+    page_row(page, TONE_FAINT, "  %10s %10s %7s %6s %8s %-7s  %s",
+             verdict->measure == BY_PEAK ? "at peak" : "held", "requested", "threads", "rank",
+             "pid", "state", "command");
+    for (size_t i = 0; i < least(dump->process_count, PROCESSES_SHOWN); i++) {
+        const struct process *process = &dump->processes[i];
+        char rank[16] = "-";
+
+        if (process->rank >= 0)
+            text_format(rank, sizeof rank, "%d", (int)process->rank);
+        page_row(page, TONE_PLAIN, "  %10s %10s %7u %6s %8d %-7s  %s", BYTES(process->held),
+                 process->has_ledger
+                     ? BYTES(verdict->measure == BY_PEAK ? process->peak_live : process->live)
+                     : "-",
+                 process->threads, rank, (int)process->pid, fates[process->fate], process->command);
+    }
+    if (dump->process_count > PROCESSES_SHOWN)
+        page_row(page, TONE_FAINT, "  and %zu more", dump->process_count - PROCESSES_SHOWN);
+}
+
+static void write_ranks(struct page *page, const struct verdict *verdict)
+{
+    const struct rank_summary *ranks = &verdict->ranks;
+
+    if (ranks->held.count < 2)
+        return;
+    heading(page, "Ranks");
+    page_row(page, TONE_PLAIN, "  %zu ranks on %zu %s: least %s, median %s, most %s",
+             ranks->held.count, verdict->node_count, verdict->node_count == 1 ? "node" : "nodes",
+             BYTES(ranks->held.least), BYTES(ranks->held.median), BYTES(ranks->held.most));
+    for (size_t i = 0; i < least(ranks->outlier_count, PROCESSES_SHOWN); i++)
+        page_row(page, TONE_PLAIN, "  outlier: %s on %s: %s",
+                 BYTES(ranks->outliers[i].process->held), ranks->outliers[i].view.record->job.node,
+                 process_phrase(ranks->outliers[i].process).text);
+}
+
+static void write_dumps(struct page *page, const struct verdict *verdict)
+{
+    size_t count = 0;
+
+    heading(page, "Dumps");
+    for (const struct record *record = verdict->records;
+         record < verdict->records + verdict->record_count; record++)
+        for (const struct dump *dump = record->dumps; dump < record->dumps + record->dump_count;
+             dump++)
+            if (count++ < DUMPS_SHOWN)
+                page_row(page, TONE_PLAIN, "  %2u. %s, step %s, at %s: %s", dump->number,
+                         record->job.node, record->job.step, figure_duration(dump->time_s).text,
+                         words_event(dump).text);
+    if (count > DUMPS_SHOWN)
+        page_row(page, TONE_FAINT, "  and %zu more", count - DUMPS_SHOWN);
+}
+
+void text_write_report(struct page *page, const struct verdict *verdict, size_t most_sites)
+{
+    text_write_findings(page, verdict, VICTIMS_SHOWN, SIZE_MAX);
+    if (verdict->advice[0])
+        page_wrap(page, TONE_GOOD, "advice: %s", verdict->advice);
+    for (size_t i = 0; i < verdict->note_count; i++)
+        page_wrap(page, TONE_PLAIN, "note: %s", verdict->notes[i]);
+    write_timeline(page, verdict);
+    write_parts(page, verdict);
+    if (verdict->site_count > 0)
+        heading(page, verdict->node_count > 1 ? "Sites, summed over all nodes (~ marks an estimate)"
+                                              : "Sites (~ marks an estimate)");
+    for (size_t i = 0; i < least(verdict->site_count, most_sites); i++)
+        write_site(page, verdict, i);
+    write_ranks(page, verdict);
+    write_processes(page, verdict);
+    write_dumps(page, verdict);
+}
+
+static void write_node_status(struct page *page, struct view view)
+{
+    const struct dump *dump = view.dump;
+    double rate = dump_recent_rate(dump);
+    char outlook[96] = "not growing";
+
+    if (rate > 0 && dump->used < dump->limit.bytes)
+        text_format(outlook, sizeof outlook, "growing by %s: at the limit in about %s",
+                    figure_rate(rate).text,
+                    figure_duration((double)(dump->limit.bytes - dump->used) / rate).text);
+    else if (rate > 0)
+        text_format(outlook, sizeof outlook, "over the limit, and growing by %s",
+                    figure_rate(rate).text);
+    page_row(page, TONE_PLAIN, "  %s: %s of %s (%.0f%%), %s", view.record->job.node,
+             BYTES(dump->used), BYTES(dump->limit.bytes),
+             100 * (double)dump->used / (double)dump->limit.bytes, outlook);
+}
+
+void text_write_status(struct page *page, const struct verdict *verdict)
+{
+    const struct merged_site *fastest = NULL;
+
+    page_row(page, TONE_STRONG, "job %s is running", verdict->principal.record->job.id);
+    for (size_t i = 0; i < least(verdict->node_count, NODES_SHOWN); i++)
+        write_node_status(page, verdict->nodes[i]);
+    if (verdict->node_count > NODES_SHOWN)
+        page_row(page, TONE_FAINT, "  and %zu more nodes, none fuller than the first",
+                 verdict->node_count - NODES_SHOWN);
+    write_ranks(page, verdict);
+    write_processes(page, verdict);
+    heading(page, "Largest sites");
+    text_write_site_table(page, verdict, PROCESSES_SHOWN);
+    for (size_t i = 0; i < verdict->site_count; i++)
+        if (verdict->sites[i]->all.rate > (fastest ? fastest->all.rate : 0))
+            fastest = verdict->sites[i];
+    if (fastest) {
+        heading(page, "Fastest-growing site");
+        page_row(page, TONE_PLAIN, "  %s  %s", figure_rate(fastest->all.rate).text,
+                 path_phrase(&fastest->path, PATH_SHOWN).text);
+    }
+}

@@ -1,0 +1,23 @@
+#ifndef MALT_DUMP_RENDER_TEXT_H
+#define MALT_DUMP_RENDER_TEXT_H
+
+#include "lib/diagnose/verdict.h"
+#include "lib/render/page.h"
+
+enum { MOST_VERDICT_LINES = 25 };
+
+/* For the job's output, in at most MOST_VERDICT_LINES. folder is as it is to be shown. */
+void text_write_verdict(struct page *page, const struct verdict *verdict, const char *folder);
+
+/* The verdict and all that lies behind it. */
+void text_write_report(struct page *page, const struct verdict *verdict, size_t most_sites);
+
+/* For a job that is running: use, processes, sites, and the time that is left. */
+void text_write_status(struct page *page, const struct verdict *verdict);
+
+/* Parts that these share. */
+void text_write_findings(struct page *page, const struct verdict *verdict, size_t most_victims,
+                         size_t most_causes);
+void text_write_site_table(struct page *page, const struct verdict *verdict, size_t most_sites);
+
+#endif

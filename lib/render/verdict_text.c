@@ -1,0 +1,114 @@
+#include <string.h>
+
+#include "lib/base/number.h"
+#include "lib/render/text.h"
+#include "lib/render/words.h"
+
+enum {
+    VICTIMS_SHOWN = 3,
+    CAUSES_SHOWN = 3,
+    SITES_SHOWN = 5,
+    NOTES_SHOWN = 2,
+    LINES_PER_SENTENCE = 4
+};
+
+static void write_victims(struct page *page, const struct verdict *verdict, size_t shown)
+{
+    const struct dump *dump = verdict->principal.dump;
+
+    if (verdict->has_failed && (dump->process_count == 0 || !process_is_victim(dump->processes)))
+        page_wrap(
+            page, TONE_PLAIN,
+            "killed: a process that came and went between two looks, or one of malt-dump's own");
+    for (size_t i = 0; i < least(verdict->victim_count, shown); i++) {
+        const struct victim *victim = &verdict->victims[i];
+
+        page_line(page, TONE_PLAIN, "%s",
+                  words_victim(victim, strcmp(victim->view.record->job.node,
+                                              verdict->principal.record->job.node) != 0)
+                      .text);
+    }
+    if (verdict->victim_count > shown)
+        page_line(page, TONE_PLAIN, "and %zu more", verdict->victim_count - shown);
+}
+
+void text_write_findings(struct page *page, const struct verdict *verdict, size_t most_victims,
+                         size_t most_causes)
+{
+    page_line(page, verdict->has_failed ? TONE_ALARM : TONE_STRONG, "%s",
+              words_headline(verdict).text);
+    write_victims(page, verdict, most_victims);
+    for (size_t i = 0; i < least(verdict->cause_count, most_causes); i++)
+        if (most_causes > CAUSES_SHOWN ||
+            page->line_count + LINES_PER_SENTENCE < MOST_VERDICT_LINES / 2 + 1)
+            page_wrap(page, i ? TONE_PLAIN : TONE_STRONG, "%s: %s", i ? "also" : "cause",
+                      verdict->causes[i].text);
+}
+
+static struct phrase longest_that_fits(const struct call_path *path, size_t room)
+{
+    for (size_t lines = PATH_SHOWN; lines > 2; lines--)
+        if (printable_length(path_phrase(path, lines).text) <= room)
+            return path_phrase(path, lines);
+    return printable_length(path_phrase(path, 2).text) <= room ? path_phrase(path, 2)
+                                                               : path_phrase_to_application(path);
+}
+
+static size_t count_worth_showing(const struct verdict *verdict, size_t most_sites)
+{
+    uint64_t largest = 0;
+    size_t count = 0;
+
+    for (size_t i = 0; i < verdict->site_count; i++)
+        largest = most(largest, amounts_measured(&verdict->sites[i]->all, verdict->measure));
+    while (count < least(verdict->site_count, most_sites) &&
+           amounts_measured(&verdict->sites[count]->all, verdict->measure) >
+               most(largest, verdict->parts_total) / 200)
+        count++;
+    return count;
+}
+
+void text_write_site_table(struct page *page, const struct verdict *verdict, size_t most_sites)
+{
+    size_t count = count_worth_showing(verdict, most_sites);
+    int width = 11;
+
+    for (size_t i = 0; i < count; i++)
+        width = (int)most((size_t)width,
+                          strlen(words_amount(verdict->sites[i], verdict->measure).text) + 1);
+    if (count > 0 && verdict->node_count > 1)
+        page_row(page, TONE_FAINT, "%*s %12s  allocated at (sums over %zu nodes)", width,
+                 words_measure(verdict->measure), "growth", verdict->node_count);
+    else if (count > 0)
+        page_row(page, TONE_FAINT, "%*s %12s  allocated at", width, words_measure(verdict->measure),
+                 "growth");
+    for (size_t i = 0; i < count; i++) {
+        const struct merged_site *site = verdict->sites[i];
+        bool is_burst = verdict->burst.exists && site->here.burst > site->here.resident / 2;
+
+        page_line(page, TONE_PLAIN, "%*s %12s  %s", width,
+                  words_amount(site, verdict->measure).text,
+                  is_burst             ? "burst"
+                  : site->all.rate > 0 ? figure_rate(site->all.rate).text
+                                       : "-",
+                  longest_that_fits(&site->path, page_room(page, (size_t)width + 15)).text);
+    }
+}
+
+void text_write_verdict(struct page *page, const struct verdict *verdict, const char *folder)
+{
+    const struct spread *ranks = &verdict->ranks.held;
+
+    text_write_findings(page, verdict, VICTIMS_SHOWN, CAUSES_SHOWN);
+    text_write_site_table(page, verdict, SITES_SHOWN);
+    if (ranks->count > 1)
+        page_line(page, TONE_PLAIN, "%zu ranks held %s to %s each, with a median of %s",
+                  ranks->count, figure_bytes(ranks->least).text, figure_bytes(ranks->most).text,
+                  figure_bytes(ranks->median).text);
+    if (verdict->advice[0])
+        page_wrap(page, TONE_GOOD, "advice: %s", verdict->advice);
+    for (size_t i = 0; i < least(verdict->note_count, NOTES_SHOWN); i++)
+        if (page->line_count + LINES_PER_SENTENCE < MOST_VERDICT_LINES)
+            page_wrap(page, TONE_PLAIN, "note: %s", verdict->notes[i]);
+    page_line(page, TONE_PLAIN, "details: malt-dump report %s", folder);
+}

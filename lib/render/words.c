@@ -1,0 +1,168 @@
+#include "lib/render/words.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define BYTES(value) (figure_bytes(value).text)
+#define ADD(phrase, ...) text_append((phrase).text, sizeof(phrase).text, __VA_ARGS__)
+
+struct phrase words_step(const struct job *job)
+{
+    struct phrase phrase = {""};
+
+    ADD(phrase, "%s %s", job->scheduler == SCHEDULER_NONE ? "run" : "job", job->id);
+    if (!text_starts_with(job->step, "run"))
+        ADD(phrase, " step %s", job->step);
+    printable_clean(phrase.text);
+    return phrase;
+}
+
+static void add_limit(struct phrase *phrase, const struct limit *limit)
+{
+    if (limit->source == LIMIT_NODE)
+        ADD(*phrase, "the node's %s", BYTES(limit->bytes));
+    else
+        ADD(*phrase, "its %s%s", BYTES(limit->bytes),
+            limit->source == LIMIT_RLIMIT ? " of address space" : "");
+}
+
+static void add_subjects(struct phrase *phrase, const struct dump *dump)
+{
+    size_t count = 0;
+
+    while (count < dump->process_count && dump->processes[count].is_subject)
+        count++;
+    ADD(*phrase, "saw %s", count ? process_phrase(dump->processes).text : "a process");
+    if (count > 1)
+        ADD(*phrase, " and %zu more", count - 1);
+    ADD(*phrase, count == 1 ? ", " : " ");
+}
+
+static void add_failure(struct phrase *phrase, const struct dump *dump)
+{
+    if (dump->trigger == TRIGGER_OOM_KILL && dump->hit_limit) {
+        ADD(*phrase, "hit its memory limit of %s", BYTES(dump->limit.bytes));
+        if (dump->limit.hard_bytes > dump->limit.bytes + MIB)
+            ADD(*phrase, ", which the site lets run over to %s", BYTES(dump->limit.hard_bytes));
+    } else if (dump->trigger == TRIGGER_OOM_KILL) {
+        ADD(*phrase, "lost a process to the kernel's out-of-memory killer");
+    } else if (dump->trigger == TRIGGER_KILLED) {
+        ADD(*phrase, "was killed, not by the kernel, while it used %s of ", BYTES(dump->used));
+        add_limit(phrase, &dump->limit);
+    } else if (dump->trigger == TRIGGER_STACK_OVERFLOW) {
+        ADD(*phrase, "crashed on a stack overflow");
+    } else {
+        ADD(*phrase, "failed after it %s",
+            dump->trigger == TRIGGER_LOCK_FAILURE ? "could lock no more memory"
+                                                  : "was refused memory");
+    }
+}
+
+struct phrase words_event(const struct dump *dump)
+{
+    static const char *const reached[] = {[TRIGGER_RSS] = "reach %s of resident memory",
+                                          [TRIGGER_VIRT] = "reach %s of virtual memory",
+                                          [TRIGGER_REQ] = "reach %s of requested memory",
+                                          [TRIGGER_STACK] = "reach a stack of %s",
+                                          [TRIGGER_ALLOCATION_COUNT] = "make %s allocations"};
+    struct phrase phrase = {""};
+
+    if (trigger_is_failure(dump->trigger)) {
+        add_failure(&phrase, dump);
+    } else if (dump->trigger < ARRAY_LENGTH(reached) && reached[dump->trigger]) {
+        add_subjects(&phrase, dump);
+        ADD(phrase, reached[dump->trigger], dump->detail);
+    } else {
+        if (dump->trigger == TRIGGER_FULL)
+            ADD(phrase, "passed %s of ", dump->detail);
+        else if (dump->trigger == TRIGGER_EXIT)
+            ADD(phrase, "ended, with a peak of %s of ", BYTES(dump->peak));
+        else if (dump->trigger == TRIGGER_SIGNAL)
+            ADD(phrase, "got %s while it used %s of ", dump->detail, BYTES(dump->used));
+        else
+            ADD(phrase, "used, after %s, %s of ", figure_duration(dump->time_s).text,
+                BYTES(dump->used));
+        add_limit(&phrase, &dump->limit);
+    }
+    printable_clean(phrase.text);
+    return phrase;
+}
+
+struct phrase words_headline(const struct verdict *verdict)
+{
+    const struct job *job = &verdict->principal.record->job;
+    const struct dump *dump = verdict->principal.dump;
+    struct phrase phrase = words_step(job);
+
+    ADD(phrase, " on %s %s", job->node, words_event(dump).text);
+    if (dump->hit_limit && job->request_form == REQUEST_PER_CPU && job->request_bytes > 0 &&
+        dump->limit.bytes > job->request_bytes && dump->limit.bytes % job->request_bytes == 0)
+        ADD(phrase, " (%" PRIu64 " CPUs x %" PRIu64 "M)", dump->limit.bytes / job->request_bytes,
+            job->request_bytes / MIB);
+    if (verdict->failed_node_count > 1)
+        ADD(phrase, "; %zu more %s failed too", verdict->failed_node_count - 1,
+            verdict->failed_node_count == 2 ? "node" : "nodes");
+    printable_clean(phrase.text);
+    return phrase;
+}
+
+struct phrase words_victim(const struct victim *victim, bool names_node)
+{
+    const struct process *process = victim->process;
+    const struct dump *dump = victim->view.dump;
+    bool was_killed = dump->trigger == TRIGGER_OOM_KILL || dump->trigger == TRIGGER_KILLED;
+    bool has_rivals = dump->process_count > 1 && process_is_victim(&dump->processes[1]);
+    struct phrase phrase = {""};
+
+    if (process->fate == FATE_MAYBE_VICTIM)
+        ADD(phrase, has_rivals ? "killed, one of: " : "killed, perhaps: ");
+    else
+        ADD(phrase, was_killed ? "killed: " : "failed: ");
+    ADD(phrase, "%s", process_phrase(process).text);
+    if (names_node)
+        ADD(phrase, " on %s", victim->view.record->job.node);
+    ADD(phrase, ", ");
+    if (process->held)
+        ADD(phrase, "holding ~%s ", BYTES(process->held));
+    ADD(phrase, "after %s", figure_duration(process->age_s).text);
+    printable_clean(phrase.text);
+    return phrase;
+}
+
+struct figure words_amount(const struct merged_site *site, enum measure measure)
+{
+    const struct amounts *all = &site->all;
+    struct figure figure;
+
+    if (measure == BY_RESIDENT && all->high - all->low > all->high / 3 && all->high >= MIB)
+        text_format(figure.text, sizeof figure.text, "%s-%s", BYTES(all->low), BYTES(all->high));
+    else
+        text_format(figure.text, sizeof figure.text, "%s%s",
+                    measure == BY_RESIDENT || site->is_estimate ? "~" : "",
+                    BYTES(amounts_measured(all, measure)));
+    return figure;
+}
+
+const char *words_measure(enum measure measure)
+{
+    if (measure == BY_RESIDENT)
+        return "resident";
+    return measure == BY_REQUESTED ? "requested" : "at peak";
+}
+
+struct phrase words_folder(const char *folder, const char *workdir)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@%=";
+    struct phrase phrase = {""};
+
+    if (workdir && workdir[0] && path_is_within(folder, workdir))
+        folder = folder[strlen(workdir)] ? folder + strlen(workdir) + 1 : ".";
+    bool needs_quotes = folder[strspn(folder, plain)] != '\0';
+    ADD(phrase, "%s%s", needs_quotes ? "'" : "", folder[0] == '-' ? "./" : "");
+    for (; *folder; folder++)
+        ADD(phrase, *folder == '\'' ? "'\\''" : "%c", *folder);
+    ADD(phrase, "%s", needs_quotes ? "'" : "");
+    printable_clean(phrase.text);
+    return phrase;
+}

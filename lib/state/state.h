@@ -1,0 +1,165 @@
+/* All that a watcher knows. It lives in a mapped file in the spool, so that the finisher can go on
+ * from wherever a killed watcher stopped, and other steps' dumps can include this step's processes.
+ * It holds no pointer. Times are on clock_now_us. */
+#ifndef MALT_DUMP_STATE_STATE_H
+#define MALT_DUMP_STATE_STATE_H
+
+#include "lib/inspect/look.h"
+#include "lib/launch/plan.h"
+#include "lib/record/record.h"
+
+enum { MOST_WATCHED = 4096, EVENT_SLOTS = 16, TIMELINE_LENGTH = 96, APPROACH_LENGTH = 160 };
+
+enum role {
+    ROLE_NONE, /* a free slot */
+    ROLE_JOB,
+    ROLE_OURS,
+    ROLE_SCHEDULER
+};
+
+struct watched {
+    uint32_t role;
+    pid_t pid;
+    int32_t rank;
+    bool is_task, is_alive, was_sigkilled, dumps_core;
+    bool is_judged; /* its end has been looked into */
+    uint32_t fate;
+    uint32_t event_bits;     /* the slots of the events that are about it */
+    uint32_t fired_triggers; /* a bit each */
+    uint32_t signals_seen, signal_round;
+    uint64_t seen_us, gone_us;
+    struct proc_origin origin;
+    struct proc_status status; /* the last that showed its memory */
+    uint64_t lock_limit;
+    struct ledger_stack_use deepest_stack;
+    char command[LEDGER_COMMAND_SIZE];
+    char cgroup[48]; /* below the step's */
+    char ledger[48]; /* its file in the spool, if it has one */
+    uint64_t ledger_started_us;
+    struct ledger_status totals;
+    struct {
+        uint32_t count, call;
+        uint64_t time_us, allocated_bytes;
+    } failure;
+    struct history resident_history, virtual_history; /* since origin.started_us */
+    struct look look;
+    uint64_t looked_at_us, used_at_look,
+        shared_at_look; /* of the last attempt; the limit's figures */
+};
+
+/* What has been seen of one limit. */
+struct gauge {
+    struct usage usage;
+    uint64_t fill; /* what thresholds are compared with: usage.used, but for an rlimit */
+    uint64_t time_us;
+    uint64_t peak, cache_peak;
+    uint64_t hits, earlier_hits, hits_us; /* cgroup_read_limit_hits, a while ago and before that */
+    uint32_t timeline_shift, timeline_length;
+    struct usage timeline[TIMELINE_LENGTH];
+    uint32_t approach_count; /* a ring */
+    struct {
+        uint64_t time_us, used;
+    } approach[APPROACH_LENGTH];
+};
+
+struct event {
+    uint32_t number; /* from 1; 0 in a slot that was never used */
+    uint32_t trigger;
+    char detail[96];
+    uint64_t time_us;
+    uint64_t since_us; /* processes that went after this still belong in the dump */
+    uint32_t level;
+    bool hit_limit;
+    bool is_by_call; /* a failure that the agent recorded */
+    uint32_t kills;
+    struct usage usage;
+    uint64_t fill, usage_us, node_available;
+    uint32_t attempts;
+    bool is_quiet; /* enough of its kind have been announced */
+    bool is_announced, is_placed, is_done;
+    uint32_t place; /* in the record's list of dumps */
+};
+
+enum speech { SPEECH_UNDECIDED, SPEECH_YES, SPEECH_NO };
+
+/* Kept by the dump that is writing. */
+struct written {
+    char folder[FOLDER_SIZE];
+    char tag[192]; /* in each of this step's file names; empty until the first is written */
+    uint32_t dump_count;
+    uint32_t last_trigger;
+    uint32_t speech[2]; /* whether this node announces thresholds, and failures */
+    bool has_failure, asked_scheduler;
+    uint32_t lookups_killed;
+    uint64_t snapshot_served;
+};
+
+struct state {
+    struct plan plan;
+    bool is_started, is_in_memory, is_cancelled, is_concluded, is_published;
+    pid_t watcher;
+    bool outlived_tasks; /* the watcher did, so whatever ended them was not aimed at the whole step
+                          */
+    uint32_t ending;     /* enum ending, once the finisher has said */
+    uint64_t looked_us;
+    uint64_t judged_us; /* ends that were noticed until then have been explained */
+    uint64_t kills;     /* the kernel's count, as far as it has been dealt with */
+    uint32_t job_kills, kill_events, lookups_discounted;
+    uint32_t fired_levels, signal_round;
+    uint64_t signal_round_us;
+    uint32_t trigger_counts[TRIGGER_COUNT];
+    uint64_t node_free_at_start, node_cache_at_start, node_available;
+    struct history node_free, node_swap, node_cache;
+    struct gauge gauges[MOST_LIMITS];
+    uint32_t event_count;
+    struct event events[EVENT_SLOTS];
+    struct written written;
+    uint32_t tasks_read, unlisted_processes;
+    uint32_t process_count;
+    struct watched processes[];
+};
+
+/* Maps a step's file, which may hold only the plan so far. If the spool has no room for the rest,
+ * the state is kept in this process's memory instead. NULL if the file is not this release's. */
+struct state *state_map(int fd, struct error *err);
+
+/* Continues in a new file, at the same address. */
+bool state_move(struct state *state, int fd);
+
+/* A slot with ROLE_NONE, or NULL if there is no room for one. */
+struct watched *state_free_slot(struct state *state, int fd);
+
+/* Private copies, for the caller to free. The second is NULL if the file holds no started state. */
+struct state *state_copy(const struct state *state);
+struct state *state_read(int spool, const char *name);
+
+uint32_t state_lowest_level(const struct state *state);
+
+static inline const struct gauge *state_main_gauge(const struct state *state)
+{
+    return &state->gauges[state_lowest_level(state)];
+}
+
+/* What percentages refer to. */
+static inline uint64_t state_limit(const struct state *state)
+{
+    return limits_lowest(&state->plan.limits)->bytes;
+}
+
+#define EACH_WATCHED(process, state)                                      \
+    for (__typeof__(&(state)->processes[0]) process = (state)->processes; \
+         (process) < (state)->processes + (state)->process_count; (process)++)
+
+/* Its private resident memory, less what it still shares with its parent. */
+uint64_t watched_own_bytes(const struct watched *process);
+
+/* All but the descriptors and the ledger. usage, of the limit, tells what is worth looking for. */
+struct look_request state_look_request(const struct state *state, const struct watched *process,
+                                       const struct usage *usage);
+
+static inline bool watched_has_exit_record(const struct watched *process)
+{
+    return process->ledger[0] && process->totals.end == LEDGER_EXITED;
+}
+
+#endif

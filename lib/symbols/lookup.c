@@ -1,0 +1,261 @@
+#include "lib/symbols/lookup.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <elfutils/libdwfl.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/memory.h"
+#include "lib/base/number.h"
+#include "lib/ledger/format.h"
+#include "lib/symbols/demangle.h"
+
+enum { DEEPEST_INLINING = 128 };
+
+struct lookup {
+    Elf *elf;
+    const char *path;
+    Dwfl_Module *module;
+    uint64_t lowest_address;
+    /* The compilation unit of the last address, and its functions that have code. */
+    Dwarf_Die *unit;
+    Dwarf_Die *functions;
+    size_t function_count;
+};
+
+static bool is_same_file(const struct module *module, int fd, Elf *elf)
+{
+    char digits[2 * LEDGER_BUILD_ID_SIZE + 2] = "";
+    const void *build_id;
+    struct stat status;
+
+    if (!module->build_id[0])
+        return fstat(fd, &status) == 0 && ledger_file_stamp(&status) == module->file_stamp;
+    for (ssize_t i = 0, size = dwelf_elf_gnu_build_id(elf, &build_id); i < size; i++)
+        text_append(digits, sizeof digits, "%02x", ((const uint8_t *)build_id)[i]);
+    return strcmp(digits, module->build_id) == 0;
+}
+
+/* We open the file ourselves: libdwfl would map it writable, which counts against RLIMIT_DATA. */
+static int give_elf(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
+                    char **path, Elf **elf)
+{
+    const struct lookup *lookup = *context;
+
+    (void)module;
+    (void)name;
+    (void)base;
+    *path = memory_string(lookup->path);
+    *elf = lookup->elf;
+    return -1;
+}
+
+static int find_no_debug_file(Dwfl_Module *module, void **context, const char *name,
+                              Dwarf_Addr base, const char *path, const char *link,
+                              GElf_Word checksum, char **found)
+{
+    (void)module, (void)context, (void)name, (void)base, (void)path, (void)link, (void)checksum;
+    *found = NULL;
+    return -1;
+}
+
+static bool report_module(struct lookup *lookup, bool wants_lines)
+{
+    static Dwfl_Callbacks callbacks = {.find_elf = give_elf};
+    uint64_t end = 0;
+    size_t count = 0;
+    void **context;
+
+    lookup->lowest_address = UINT64_MAX;
+    elf_getphdrnum(lookup->elf, &count);
+    for (int i = 0; i < (int)count; i++) {
+        GElf_Phdr segment;
+
+        if (gelf_getphdr(lookup->elf, i, &segment) && segment.p_type == PT_LOAD) {
+            lookup->lowest_address =
+                least(lookup->lowest_address, segment.p_vaddr & -most(segment.p_align, 1));
+            end = most(end, segment.p_vaddr + segment.p_memsz);
+        }
+    }
+    callbacks.find_debuginfo = wants_lines ? dwfl_standard_find_debuginfo : find_no_debug_file;
+
+    Dwfl *session = dwfl_begin(&callbacks);
+    lookup->module =
+        session ? dwfl_report_module(session, lookup->path, lookup->lowest_address, end) : NULL;
+    if (!lookup->module)
+        return false;
+    dwfl_module_info(lookup->module, &context, NULL, NULL, NULL, NULL, NULL, NULL);
+    *context = lookup;
+    return dwfl_report_end(session, NULL, NULL) == 0;
+}
+
+static char *symbol_name(const struct lookup *lookup, uint64_t address)
+{
+    GElf_Off offset;
+    GElf_Sym symbol;
+    const char *name =
+        dwfl_module_addrinfo(lookup->module, address, &offset, &symbol, NULL, NULL, NULL);
+
+    /* In a stripped file the nearest symbol is often some other function. */
+    return name && offset < symbol.st_size ? demangle(name) : NULL;
+}
+
+static int collect_function(Dwarf_Die *function, void *argument)
+{
+    struct lookup *lookup = argument;
+
+    if (dwarf_hasattr(function, DW_AT_low_pc) || dwarf_hasattr(function, DW_AT_ranges))
+        *ARRAY_PUSH(lookup->functions, lookup->function_count) = *function;
+    return DWARF_CB_OK;
+}
+
+static bool enter_unit(struct lookup *lookup, uint64_t address, Dwarf_Addr *bias)
+{
+    Dwarf_Die *unit = dwfl_module_addrdie(lookup->module, address, bias);
+
+    /* clang writes no table of address ranges. */
+    if (!unit || dwarf_haspc(unit, address - *bias) <= 0)
+        for (unit = NULL; (unit = dwfl_module_nextcu(lookup->module, unit, bias)) &&
+                          dwarf_haspc(unit, address - *bias) <= 0;)
+            ;
+    if (unit && unit != lookup->unit) {
+        lookup->unit = unit;
+        lookup->function_count = 0;
+        dwarf_getfuncs(unit, collect_function, lookup, 0);
+    }
+    return unit != NULL;
+}
+
+/* The function that holds the address, and then each call that was inlined into it. */
+static size_t find_scopes(const struct lookup *lookup, uint64_t address, Dwarf_Die *scopes)
+{
+    size_t count = 0;
+    Dwarf_Die inner;
+
+    for (size_t i = 0; count == 0 && i < lookup->function_count; i++)
+        if (dwarf_haspc(&lookup->functions[i], address) > 0)
+            scopes[count++] = lookup->functions[i];
+    for (int missing = count ? dwarf_child(&scopes[0], &inner) : 1;
+         !missing && count < DEEPEST_INLINING;) {
+        if (dwarf_haspc(&inner, address) <= 0) {
+            missing = dwarf_siblingof(&inner, &inner);
+            continue;
+        }
+        if (dwarf_tag(&inner) == DW_TAG_inlined_subroutine)
+            scopes[count++] = inner;
+        missing = dwarf_child(&inner, &inner);
+    }
+    return count;
+}
+
+static const char *string_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static uint64_t number_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number = 0;
+
+    dwarf_formudata(dwarf_attr(die, name, &attribute), &number);
+    return number;
+}
+
+static char *function_name(Dwarf_Die *scope)
+{
+    const char *linked = string_of(scope, DW_AT_linkage_name);
+    const char *plain = string_of(scope, DW_AT_name);
+
+    if (!linked)
+        linked = string_of(scope, DW_AT_MIPS_linkage_name);
+    char *name = linked ? demangle(linked) : NULL;
+    if (!plain || (name && strcmp(name, linked) != 0))
+        return name;
+    return memory_string(plain);
+}
+
+static char *source_path(Dwarf_Die *unit, const char *file)
+{
+    const char *folder = string_of(unit, DW_AT_comp_dir);
+    char path[PATH_MAX];
+
+    if (!file)
+        return NULL;
+    if (file[0] == '/' || !folder || folder[0] != '/')
+        return memory_string(file);
+    text_format(path, sizeof path, "%s/%s", folder, text_starts_with(file, "./") ? file + 2 : file);
+    return memory_string(path);
+}
+
+static bool add_lines(struct lookup *lookup, struct frame *frame)
+{
+    Dwarf_Die scopes[DEEPEST_INLINING];
+    Dwarf_Files *files = NULL;
+    Dwarf_Addr bias = 0;
+    int number = 0;
+
+    if (!enter_unit(lookup, frame->address, &bias))
+        return false;
+    Dwarf_Line *line = dwarf_getsrc_die(lookup->unit, frame->address - bias);
+    if (!line || dwarf_lineno(line, &number) < 0)
+        return false;
+
+    const char *file = dwarf_linesrc(line, NULL, NULL);
+    size_t count = find_scopes(lookup, frame->address - bias, scopes);
+    dwarf_getsrcfiles(lookup->unit, &files, NULL);
+    do {
+        Dwarf_Die *scope = count ? &scopes[--count] : NULL;
+        char *function = scope ? function_name(scope) : NULL;
+
+        *ARRAY_PUSH(frame->places, frame->place_count) =
+            (struct place){function || count ? function : symbol_name(lookup, frame->address),
+                           source_path(lookup->unit, file), (uint32_t)number};
+        if (count) {
+            file =
+                files ? dwarf_filesrc(files, number_of(scope, DW_AT_call_file), NULL, NULL) : NULL;
+            number = (int)number_of(scope, DW_AT_call_line);
+        }
+    } while (count > 0);
+    return true;
+}
+
+enum naming lookup_frames(const struct module *module, struct frame **frames, size_t count,
+                          bool wants_lines)
+{
+    int fd = open(module->path, O_RDONLY | O_NONBLOCK);
+    struct lookup lookup = {.path = module->path};
+    enum naming naming = wants_lines ? NAMING_SYMBOLS : NAMING_SYMBOLS_SO_FAR;
+    bool ran_short = false;
+    Dwarf_Addr bias;
+
+    elf_version(EV_CURRENT);
+    lookup.elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    if (!lookup.elf)
+        return NAMING_MISSING;
+    if (elf_kind(lookup.elf) != ELF_K_ELF || !is_same_file(module, fd, lookup.elf))
+        return NAMING_CHANGED;
+    if (!report_module(&lookup, wants_lines))
+        return NAMING_UNTRIED;
+
+    /* libdw reports a section that it had no memory to unpack as a missing one. */
+    errno = 0;
+    bool has_lines = wants_lines && dwfl_module_getdwarf(lookup.module, &bias);
+    for (size_t i = 0; i < count; i++) {
+        struct frame *frame = frames[i];
+
+        ran_short |= errno == ENOMEM;
+        if (has_lines && !frame->is_data && add_lines(&lookup, frame))
+            naming = NAMING_LINES;
+        else
+            ARRAY_PUSH(frame->places, frame->place_count)->function =
+                symbol_name(&lookup, frame->address + (frame->is_data ? lookup.lowest_address : 0));
+    }
+    return ran_short || errno == ENOMEM ? NAMING_UNTRIED : naming;
+}

@@ -1,0 +1,275 @@
+#include "lib/system/cgroup.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/base/file.h"
+#include "lib/base/number.h"
+#include "lib/base/text.h"
+#include "lib/system/self.h"
+
+/* v1 writes "no limit" as a number near 2^63. */
+#define NO_REAL_LIMIT ((uint64_t)1 << 60)
+
+static bool is_memory_mount(const char *after_dash, int version)
+{
+    if (version == 2)
+        return text_starts_with(after_dash, "cgroup2 ");
+    return text_starts_with(after_dash, "cgroup ") &&
+           (strstr(after_dash, ",memory,") || strstr(after_dash, ",memory\n"));
+}
+
+static bool find_mount(const char *proc, int version, const char *path, struct cgroup_tree *tree)
+{
+    char name[PATH_MAX];
+    char *line = NULL;
+    size_t size = 0;
+    bool found = false;
+
+    text_format(name, sizeof name, "%s/self/mountinfo", proc);
+    FILE *mounts = fopen(name, "re");
+    while (mounts && !found && getline(&line, &size, mounts) > 0) {
+        const char *dash = strstr(line, " - ");
+
+        if (!dash || !is_memory_mount(dash + strlen(" - "), version) ||
+            sscanf(line, "%*s %*s %*s %383s %255s", tree->root, tree->mount) != 2)
+            continue;
+        if (strcmp(tree->root, "/") == 0)
+            tree->root[0] = '\0';
+        found = path_is_within(path, tree->root);
+    }
+    free(line);
+    if (mounts)
+        fclose(mounts);
+    return found;
+}
+
+void cgroup_locate(const char *proc, struct cgroup_tree *tree, char path[CGROUP_PATH_SIZE])
+{
+    char text[8192];
+
+    file_read_in(proc, "self/cgroup", text, sizeof text);
+    int version = self_cgroup(text, path, CGROUP_PATH_SIZE);
+    tree->version = version && find_mount(proc, version, path, tree) ? version : 0;
+}
+
+static int open_in(const struct cgroup_tree *tree, const char *path, const char *name)
+{
+    char file[PATH_MAX];
+
+    if (!tree->version || !path_is_within(path, tree->root))
+        return -1;
+    text_format(file, sizeof file, "%s%s/%s", tree->mount, path + strlen(tree->root), name);
+    return open(file, O_RDONLY | O_CLOEXEC);
+}
+
+static uint64_t reread_number(int fd)
+{
+    char text[32];
+
+    return fd >= 0 && file_reread(fd, text, sizeof text) > 0 ? strtoull(text, NULL, 10) : 0;
+}
+
+static uint64_t read_number(const struct cgroup_tree *tree, const char *path, const char *name)
+{
+    int fd = open_in(tree, path, name);
+    uint64_t number = reread_number(fd);
+
+    file_close(fd);
+    return number < NO_REAL_LIMIT ? number : 0;
+}
+
+static bool read_field(const struct cgroup_tree *tree, const char *path, const char *name,
+                       const char *key, uint64_t *number)
+{
+    int fd = open_in(tree, path, name);
+    char text[512];
+
+    file_reread(fd, text, sizeof text);
+    file_close(fd);
+    *number = text_field_number(text, key);
+    return text_field(text, key) != NULL;
+}
+
+struct cgroup_limit cgroup_read_limit(const struct cgroup_tree *tree, const char *path)
+{
+    bool is_v2 = tree->version == 2;
+    uint64_t hard = read_number(tree, path, is_v2 ? "memory.max" : "memory.limit_in_bytes");
+    uint64_t soft = read_number(tree, path, is_v2 ? "memory.high" : "memory.soft_limit_in_bytes");
+
+    return (struct cgroup_limit){soft && hard ? least(soft, hard) : most(soft, hard), hard};
+}
+
+uint64_t cgroup_read_peak(const struct cgroup_tree *tree, const char *path)
+{
+    return read_number(tree, path,
+                       tree->version == 2 ? "memory.peak" : "memory.max_usage_in_bytes");
+}
+
+uint64_t cgroup_read_limit_hits(const struct cgroup_tree *tree, const char *path)
+{
+    uint64_t hits;
+
+    if (tree->version == 1)
+        return read_number(tree, path, "memory.failcnt") +
+               read_number(tree, path, "memory.memsw.failcnt");
+    if (!read_field(tree, path, "memory.events.local", "oom", &hits))
+        read_field(tree, path, "memory.events", "oom", &hits);
+    return hits;
+}
+
+typedef void folder_visit_fn(const struct cgroup_tree *tree, const char *path, void *context);
+
+/* NOLINTNEXTLINE(misc-no-recursion): the length of a path bounds the depth */
+static void each_folder(const struct cgroup_tree *tree, const char *path, folder_visit_fn *visit,
+                        void *context)
+{
+    int fd = open_in(tree, path, "");
+    struct stat status;
+
+    /* Most have no subfolder, which the link count tells without listing their many files. */
+    DIR *folder = fstat(fd, &status) == 0 && status.st_nlink != 2 ? fdopendir(fd) : NULL;
+    visit(tree, path, context);
+    if (!folder) {
+        file_close(fd);
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char below[CGROUP_PATH_SIZE];
+
+        if (entry->d_type == DT_DIR && entry->d_name[0] != '.' &&
+            text_format(below, sizeof below, "%s/%s", path, entry->d_name))
+            each_folder(tree, below, visit, context);
+    }
+    closedir(folder);
+}
+
+static void add_v1_kills(const struct cgroup_tree *tree, const char *path, void *total)
+{
+    uint64_t kills;
+
+    read_field(tree, path, "memory.oom_control", "oom_kill", &kills);
+    *(uint64_t *)total += kills;
+}
+
+uint64_t cgroup_read_kills(const struct cgroup_tree *tree, const char *path)
+{
+    uint64_t kills = 0;
+
+    if (tree->version == 2)
+        read_field(tree, path, "memory.events", "oom_kill", &kills);
+    else
+        each_folder(tree, path, add_v1_kills, &kills);
+    return kills;
+}
+
+bool cgroup_counts_kills(const struct cgroup_tree *tree, const char *path)
+{
+    uint64_t kills;
+
+    return read_field(tree, path, tree->version == 2 ? "memory.events" : "memory.oom_control",
+                      "oom_kill", &kills);
+}
+
+struct process_visitor {
+    cgroup_visit_fn *visit;
+    void *context;
+};
+
+static void visit_processes(const struct cgroup_tree *tree, const char *path, void *argument)
+{
+    const struct process_visitor *visitor = argument;
+    int fd = open_in(tree, path, "cgroup.procs");
+    FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+    char line[32];
+
+    if (!list) {
+        file_close(fd);
+        return;
+    }
+    while (fgets(line, sizeof line, list))
+        visitor->visit((pid_t)strtol(line, NULL, 10), path, visitor->context);
+    fclose(list);
+}
+
+void cgroup_each_process(const struct cgroup_tree *tree, const char *path, cgroup_visit_fn *visit,
+                         void *context)
+{
+    each_folder(tree, path, visit_processes, &(struct process_visitor){visit, context});
+}
+
+bool cgroup_gauge_open(struct cgroup_gauge *gauge, const struct cgroup_tree *tree, const char *path)
+{
+    bool is_v2 = tree->version == 2;
+
+    *gauge = (struct cgroup_gauge){
+        .version = tree->version,
+        .total_fd = open_in(tree, path, is_v2 ? "memory.current" : "memory.usage_in_bytes"),
+        .stat_fd = open_in(tree, path, "memory.stat"),
+        .kernel_fd = is_v2 ? -1 : open_in(tree, path, "memory.kmem.usage_in_bytes"),
+        .swap_fd = is_v2 ? open_in(tree, path, "memory.swap.current") : -1};
+    return gauge->total_fd >= 0 && gauge->stat_fd >= 0;
+}
+
+void cgroup_gauge_close(struct cgroup_gauge *gauge)
+{
+    file_close(gauge->total_fd);
+    file_close(gauge->stat_fd);
+    file_close(gauge->kernel_fd);
+    file_close(gauge->swap_fd);
+    *gauge = (struct cgroup_gauge){0, -1, -1, -1, -1};
+}
+
+static struct usage parse_v2(const char *stat)
+{
+    return (struct usage){
+        .anonymous = text_field_number(stat, "anon"),
+        .shared = text_field_number(stat, "shmem"),
+        .huge = text_field_number(stat, "anon_thp"),
+        .locked = text_field_number(stat, "unevictable"),
+        .cache = text_field_number(stat, "active_file") + text_field_number(stat, "inactive_file") +
+                 text_field_number(stat, "slab_reclaimable"),
+        .dirty = text_field_number(stat, "file_dirty") + text_field_number(stat, "file_writeback"),
+        .kernel = text_field_number(stat, "kernel_stack") + text_field_number(stat, "pagetables") +
+                  text_field_number(stat, "slab_unreclaimable") + text_field_number(stat, "sock") +
+                  text_field_number(stat, "percpu") + text_field_number(stat, "vmalloc")};
+}
+
+static struct usage parse_v1(const char *stat)
+{
+    return (struct usage){.anonymous = text_field_number(stat, "total_rss"),
+                          .shared = text_field_number(stat, "total_shmem"),
+                          .huge = text_field_number(stat, "total_rss_huge"),
+                          .locked = text_field_number(stat, "total_unevictable"),
+                          .cache = text_field_number(stat, "total_active_file") +
+                                   text_field_number(stat, "total_inactive_file"),
+                          .dirty = text_field_number(stat, "total_dirty") +
+                                   text_field_number(stat, "total_writeback"),
+                          .swapped = text_field_number(stat, "total_swap")};
+}
+
+bool cgroup_gauge_read(const struct cgroup_gauge *gauge, struct usage *usage)
+{
+    uint64_t total = reread_number(gauge->total_fd);
+    char stat[8192];
+
+    if (file_reread(gauge->stat_fd, stat, sizeof stat) <= 0)
+        return false;
+    *usage = gauge->version == 2 ? parse_v2(stat) : parse_v1(stat);
+    usage->swapped += reread_number(gauge->swap_fd);
+    /* v1 does not say how much of its kernel memory is cache, so none of it may raise an alarm. */
+    usage->cache += reread_number(gauge->kernel_fd);
+
+    /* The total and the statistics are not read at one instant, and the latter can lag. Cache that
+     * came or went in between must not pass for memory in use, so the known parts are a ceiling. */
+    uint64_t parts = usage->anonymous + usage->shared + usage->kernel + usage->locked;
+    usage->used = excess(total, usage->cache);
+    if (usage->cache > usage->used / 16)
+        usage->used = least(usage->used, parts);
+    return true;
+}

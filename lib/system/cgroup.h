@@ -1,0 +1,57 @@
+/* Memory cgroups, v1 and v2. Needs only libc. */
+#ifndef MALT_DUMP_SYSTEM_CGROUP_H
+#define MALT_DUMP_SYSTEM_CGROUP_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "lib/system/usage.h"
+
+enum { CGROUP_PATH_SIZE = 384 };
+
+/* Where the memory controller is mounted. Paths are those of /proc/PID/cgroup, "" being the root.
+ */
+struct cgroup_tree {
+    int version; /* 0 if there is none */
+    char mount[256];
+    char root[CGROUP_PATH_SIZE]; /* the cgroup that the mount shows */
+};
+
+struct cgroup_limit {
+    uint64_t allocation; /* the lower of the soft and the hard limit; 0 if there is neither */
+    uint64_t hard;       /* where the kernel kills; 0 if nowhere */
+};
+
+/* Finds the tree, and this process's cgroup in it. proc is "/proc" but in tests. */
+void cgroup_locate(const char *proc, struct cgroup_tree *tree, char path[CGROUP_PATH_SIZE]);
+
+struct cgroup_limit cgroup_read_limit(const struct cgroup_tree *tree, const char *path);
+
+/* The most that the cgroup ever held, page cache included. 0 if the kernel does not say. */
+uint64_t cgroup_read_peak(const struct cgroup_tree *tree, const char *path);
+
+/* A count that rises when this cgroup's own limit is about to cause a kill. */
+uint64_t cgroup_read_limit_hits(const struct cgroup_tree *tree, const char *path);
+
+/* How many processes in or below the cgroup the kernel has killed for want of memory. */
+uint64_t cgroup_read_kills(const struct cgroup_tree *tree, const char *path);
+bool cgroup_counts_kills(const struct cgroup_tree *tree, const char *path);
+
+/* Calls back for each process in or below the cgroup. */
+typedef void cgroup_visit_fn(pid_t pid, const char *path, void *context);
+void cgroup_each_process(const struct cgroup_tree *tree, const char *path, cgroup_visit_fn *visit,
+                         void *context);
+
+/* Keeps a cgroup's files open, for looks many times a second. */
+struct cgroup_gauge {
+    int version;
+    int total_fd, stat_fd, kernel_fd, swap_fd;
+};
+
+bool cgroup_gauge_open(struct cgroup_gauge *gauge, const struct cgroup_tree *tree,
+                       const char *path);
+bool cgroup_gauge_read(const struct cgroup_gauge *gauge, struct usage *usage);
+void cgroup_gauge_close(struct cgroup_gauge *gauge);
+
+#endif

@@ -1,0 +1,232 @@
+#include "lib/system/proc.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/number.h"
+#include "lib/base/text.h"
+#include "lib/system/self.h"
+
+/* Fields of /proc/PID/stat, as proc(5) numbers them. */
+enum { STAT_STATE = 3, STAT_FLAGS = 9, STAT_START_TIME = 22, STAT_END_DATA = 46, STAT_START_BRK };
+enum { PF_FORKNOEXEC = 0x40 };
+
+int proc_open(pid_t pid, const char *name)
+{
+    char path[320];
+
+    text_format(path, sizeof path, "/proc/%d/%s", (int)pid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+ssize_t proc_read(pid_t pid, const char *name, char *buffer, size_t size)
+{
+    int fd = proc_open(pid, name);
+    ssize_t length = file_reread(fd, buffer, size);
+
+    file_close(fd);
+    return length;
+}
+
+bool proc_read_origin(pid_t pid, struct proc_origin *origin)
+{
+    uint64_t fields[STAT_START_BRK + 1] = {0};
+    char text[1024];
+
+    proc_read(pid, "stat", text, sizeof text);
+    const char *at = strrchr(text, ')');
+    if (!at)
+        return false;
+    for (int field = STAT_STATE; field <= STAT_START_BRK && (at = strchr(at, ' ')); field++)
+        fields[field] = strtoull(++at, NULL, 10);
+    *origin = (struct proc_origin){.started_us = fields[STAT_START_TIME] *
+                                                 (SECOND / (uint64_t)sysconf(_SC_CLK_TCK)),
+                                   .data_end = fields[STAT_END_DATA],
+                                   .heap_start = fields[STAT_START_BRK],
+                                   .forked = fields[STAT_FLAGS] & PF_FORKNOEXEC};
+    return true;
+}
+
+static void copy_field(const char *text, const char *key, char *buffer, size_t size)
+{
+    const char *value = text_field(text, key);
+
+    if (!value || !text_format(buffer, size, "%.*s", (int)strcspn(value, "\n"), value))
+        buffer[0] = '\0';
+}
+
+static bool has_kill_pending(const char *text, const char *key)
+{
+    const char *mask = text_field(text, key);
+
+    return mask && (strtoull(mask, NULL, 16) >> (SIGKILL - 1) & 1);
+}
+
+bool proc_reread_status(int fd, struct proc_status *status)
+{
+    char text[8192];
+    char field[128];
+
+    if (file_reread(fd, text, sizeof text) <= 0)
+        return false;
+    copy_field(text, "Name", status->name, sizeof status->name);
+    status->code_size = text_field_number(text, "VmExe");
+    status->parent = (pid_t)text_field_number(text, "PPid");
+    status->threads = (uint32_t)text_field_number(text, "Threads");
+    copy_field(text, "NSpid", field, sizeof field);
+    const char *last_tab = strrchr(field, '\t');
+    status->inner_pid = (pid_t)strtol(last_tab ? last_tab : field, NULL, 10);
+    copy_field(text, "State", field, sizeof field);
+    status->ended = (field[0] == 'Z' || field[0] == 'X') && status->threads <= 1;
+    status->killed = has_kill_pending(text, "ShdPnd");
+    status->dumps_core = text_field_number(text, "CoreDumping");
+    status->memory = (struct proc_memory){.resident = text_field_number(text, "VmRSS"),
+                                          .anonymous = text_field_number(text, "RssAnon"),
+                                          .shared = text_field_number(text, "RssShmem"),
+                                          .virtual_size = text_field_number(text, "VmSize"),
+                                          .main_stack = text_field_number(text, "VmStk"),
+                                          .peak_resident = text_field_number(text, "VmHWM"),
+                                          .peak_virtual = text_field_number(text, "VmPeak"),
+                                          .locked = text_field_number(text, "VmLck") +
+                                                    text_field_number(text, "VmPin"),
+                                          .swapped = text_field_number(text, "VmSwap"),
+                                          .page_tables = text_field_number(text, "VmPTE")};
+    copy_field(text, "Cpus_allowed_list", status->cpus, sizeof status->cpus);
+    copy_field(text, "Mems_allowed_list", status->memory_nodes, sizeof status->memory_nodes);
+    return true;
+}
+
+void proc_read_command(pid_t pid, char *command, size_t size)
+{
+    ssize_t length = proc_read(pid, "cmdline", command, size);
+
+    if (length > 0)
+        self_command(command, (size_t)length);
+}
+
+static char environment[64 * 1024];
+static size_t environment_length;
+
+static char *environment_variable(const char *name)
+{
+    size_t length = strlen(name);
+
+    for (char *at = environment; at < environment + environment_length; at += strlen(at) + 1)
+        if (strncmp(at, name, length) == 0 && at[length] == '=')
+            return at + length + 1;
+    return NULL;
+}
+
+int proc_read_rank(pid_t pid)
+{
+    ssize_t length = proc_read(pid, "environ", environment, sizeof environment);
+
+    environment_length = length < 0 ? 0 : (size_t)length;
+    return self_rank(environment_variable);
+}
+
+uint64_t proc_read_limit(pid_t pid, const char *name)
+{
+    char text[2048];
+
+    proc_read(pid, "limits", text, sizeof text);
+    return text_field_number(text, name);
+}
+
+void proc_read_bound_nodes(pid_t pid, char *nodes, size_t size)
+{
+    /* The first mapping is enough, and a short read spares the kernel a walk over the rest. */
+    char line[64];
+
+    proc_read(pid, "numa_maps", line, sizeof line);
+    const char *policy = strchr(line, ' ');
+    const char *colon = policy && text_starts_with(policy, " bind") ? strchr(policy, ':') : NULL;
+    nodes[0] = '\0';
+    if (colon)
+        text_format(nodes, size, "%.*s", (int)strcspn(colon + 1, " \n"), colon + 1);
+}
+
+static void visit_children_of_thread(pid_t pid, const char *thread, void (*visit)(pid_t, void *),
+                                     void *context)
+{
+    char name[300];
+    char *word = NULL;
+    size_t size = 0;
+
+    text_format(name, sizeof name, "task/%s/children", thread);
+    int fd = proc_open(pid, name);
+    FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!list) {
+        file_close(fd);
+        return;
+    }
+    while (getdelim(&word, &size, ' ', list) > 0)
+        visit((pid_t)strtol(word, NULL, 10), context);
+    free(word);
+    fclose(list);
+}
+
+void proc_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context)
+{
+    int fd = proc_open(pid, "task");
+    DIR *threads = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!threads) {
+        file_close(fd);
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(threads));)
+        if (entry->d_name[0] != '.')
+            visit_children_of_thread(pid, entry->d_name, visit, context);
+    closedir(threads);
+}
+
+uint64_t proc_read_node_usage(struct usage *usage)
+{
+    char text[4096];
+
+    file_read("/proc/meminfo", text, sizeof text);
+    uint64_t total = text_field_number(text, "MemTotal");
+    uint64_t available = text_field_number(text, "MemAvailable");
+    *usage = (struct usage){
+        .used = excess(total, available),
+        .anonymous = text_field_number(text, "AnonPages"),
+        .shared = text_field_number(text, "Shmem"),
+        .kernel = text_field_number(text, "SUnreclaim") + text_field_number(text, "PageTables"),
+        .huge = text_field_number(text, "AnonHugePages"),
+        .locked = text_field_number(text, "Unevictable"),
+        .cache = excess(available, text_field_number(text, "MemFree")),
+        .dirty = text_field_number(text, "Dirty") + text_field_number(text, "Writeback"),
+        .swapped =
+            excess(text_field_number(text, "SwapTotal"), text_field_number(text, "SwapFree"))};
+    return total;
+}
+
+uint64_t proc_read_node_kills(void)
+{
+    FILE *counters = fopen("/proc/vmstat", "re");
+    uint64_t kills = 0;
+    char line[128];
+
+    if (!counters)
+        return 0;
+    while (fgets(line, sizeof line, counters))
+        kills += text_field_number(line, "oom_kill");
+    fclose(counters);
+    return kills;
+}
+
+uint64_t proc_read_setting(const char *name)
+{
+    char text[32];
+
+    file_read_in("/proc/sys", name, text, sizeof text);
+    return strtoull(text, NULL, 10);
+}

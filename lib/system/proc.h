@@ -1,0 +1,64 @@
+/* Processes and the node, as /proc shows them. Needs only libc. */
+#ifndef MALT_DUMP_SYSTEM_PROC_H
+#define MALT_DUMP_SYSTEM_PROC_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "lib/system/usage.h"
+
+/* What stays the same while a process runs one program. */
+struct proc_origin {
+    uint64_t started_us;
+    uint64_t data_end, heap_start; /* the program's zeroed static data lies between */
+    bool forked;                   /* it has not executed a program since it was forked */
+};
+
+struct proc_memory {
+    uint64_t resident, anonymous, shared, virtual_size, main_stack;
+    uint64_t peak_resident, peak_virtual;
+    uint64_t locked, swapped, page_tables;
+};
+
+struct proc_status {
+    pid_t parent;
+    pid_t inner_pid; /* as its own pid namespace numbers it */
+    uint32_t threads;
+    bool ended;  /* a zombie */
+    bool killed; /* SIGKILL is pending, or was its end */
+    bool dumps_core;
+    char name[16];
+    uint64_t code_size;        /* with the name, tells when it has executed another program */
+    struct proc_memory memory; /* zero once its memory is gone */
+    char cpus[64], memory_nodes[32];
+};
+
+int proc_open(pid_t pid, const char *name);
+ssize_t proc_read(pid_t pid, const char *name, char *buffer, size_t size);
+
+bool proc_read_origin(pid_t pid, struct proc_origin *origin);
+
+/* Through a descriptor of /proc/PID/status, which never shows a later process with that pid. */
+bool proc_reread_status(int fd, struct proc_status *status);
+
+void proc_read_command(pid_t pid, char *command, size_t size);
+int proc_read_rank(pid_t pid);
+
+/* The soft limit on that line of /proc/PID/limits, or 0 if there is none. */
+uint64_t proc_read_limit(pid_t pid, const char *name);
+
+/* The NUMA nodes that a memory policy binds it to, as a list; empty if it has no such policy. */
+void proc_read_bound_nodes(pid_t pid, char *nodes, size_t size);
+
+void proc_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context);
+
+/* Returns the node's memory. */
+uint64_t proc_read_node_usage(struct usage *usage);
+uint64_t proc_read_node_kills(void);
+
+/* A file under /proc/sys that holds one number. */
+uint64_t proc_read_setting(const char *name);
+
+#endif

@@ -1,0 +1,11 @@
+#ifndef MALT_DUMP_SYSTEM_SCONTROL_H
+#define MALT_DUMP_SYSTEM_SCONTROL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Fills text with the start of what `scontrol show KIND [NAME]` prints. False if it is not on PATH,
+ * fails, or takes more than a few seconds. */
+bool scontrol_show(const char *kind, const char *name, char *text, size_t size);
+
+#endif

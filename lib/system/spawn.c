@@ -1,0 +1,98 @@
+#include "lib/system/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/number.h"
+
+enum { EXIT_CANNOT_EXECUTE = 127 };
+
+static __attribute__((noreturn)) void execute(const struct spawn *spawn)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    signal(SIGCHLD, SIG_DFL); /* if it stayed ignored, the child could not wait for its own */
+    if (spawn->prepare && !spawn->prepare(spawn->context))
+        _exit(EXIT_CANNOT_EXECUTE);
+
+    int output = spawn->output < 0 ? -1 : fcntl(spawn->output, F_DUPFD, STDERR_FILENO + 1);
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(output < 0 ? nothing : output, STDOUT_FILENO);
+    if (spawn->quiet || fcntl(STDERR_FILENO, F_SETFD, 0) < 0)
+        dup2(nothing, STDERR_FILENO);
+    file_close_from(STDERR_FILENO + 1);
+    execvpe(spawn->arguments[0], (char *const *)spawn->arguments,
+            (char *const *)spawn->environment);
+    _exit(EXIT_CANNOT_EXECUTE);
+}
+
+pid_t spawn_start(const struct spawn *spawn)
+{
+    pid_t child = fork();
+
+    if (child == 0)
+        execute(spawn);
+    return child;
+}
+
+bool spawn_detached(const struct spawn *spawn)
+{
+    pid_t middle = fork();
+    int status = 0;
+
+    if (middle == 0) {
+        setsid();
+        _exit(spawn_start(spawn) < 0);
+    }
+    while (middle > 0 && waitpid(middle, &status, 0) < 0 && errno == EINTR)
+        ;
+    return middle > 0 && status == 0;
+}
+
+static bool reap_by(pid_t child, uint64_t deadline_us, int *status)
+{
+    uint64_t started = clock_now_us();
+
+    /* Polled, since SIGCHLD belongs to the program that we are a part of. */
+    for (uint64_t now = started; now < deadline_us; now = clock_now_us()) {
+        pid_t reaped = waitpid(child, status, WNOHANG);
+
+        if (reaped == child || (reaped < 0 && errno == ECHILD))
+            return true;
+        usleep((useconds_t)clamp((now - started) / 16, 200, 20 * MILLISECOND));
+    }
+    return false;
+}
+
+int spawn_wait(pid_t child, uint64_t deadline_us)
+{
+    int status = 0;
+
+    if (child < 0)
+        return -1;
+    if (reap_by(child, most(deadline_us, clock_now_us() + MILLISECOND), &status))
+        return status;
+    kill(child, SIGKILL);
+    reap_by(child, clock_now_us() + SECOND, &status);
+    return -1;
+}
+
+bool spawn_wait_readable(int fd, uint64_t deadline_us)
+{
+    for (uint64_t now; (now = clock_now_us()) < deadline_us;) {
+        uint64_t wait_ms = least((deadline_us - now) / MILLISECOND + 1, 60000);
+
+        if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (int)wait_ms) > 0)
+            return true;
+    }
+    return false;
+}

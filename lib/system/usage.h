@@ -1,0 +1,17 @@
+#ifndef MALT_DUMP_SYSTEM_USAGE_H
+#define MALT_DUMP_SYSTEM_USAGE_H
+
+#include <stdint.h>
+
+/* The memory of a cgroup, a set of processes or a node, in bytes. */
+struct usage {
+    uint64_t used; /* what the kernel cannot drop: the next three, and locked file pages */
+    uint64_t anonymous, shared, kernel;
+    uint64_t huge;   /* the part of anonymous that is in transparent huge pages */
+    uint64_t locked; /* locked or pinned */
+    uint64_t cache;  /* file pages and kernel caches, which are not in `used` */
+    uint64_t dirty;  /* the part of cache that waits to be written */
+    uint64_t swapped;
+};
+
+#endif

@@ -1,0 +1,75 @@
+/* Asks Slurm's controller, which only a few nodes of a job that has failed may do. */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "lib/system/scontrol.h"
+#include "lib/watch/watch_private.h"
+
+/* A field that follows a given one on its line. Text that users choose stands on other lines. */
+static const char *field_of(const char *text, const char *line_start, const char *key)
+{
+    const char *line = strstr(text, line_start);
+    const char *field = line ? strstr(line, key) : NULL;
+
+    return field && field < line + 1 + strcspn(line + 1, "\n") ? field + strlen(key) : NULL;
+}
+
+/* [days-]hours:minutes:seconds, or 0 for UNLIMITED. */
+static double parse_duration(const char *text)
+{
+    double seconds = 0;
+
+    for (char *end; text && *text >= '0' && *text <= '9'; text = end + 1) {
+        seconds += (double)strtoul(text, &end, 10);
+        if (*end != '-' && *end != ':')
+            break;
+        seconds *= *end == '-' ? 24 : 60;
+    }
+    return seconds;
+}
+
+static uint64_t parse_memory(const char *text)
+{
+    char *unit;
+    double number = text ? strtod(text, &unit) : 0;
+
+    if (!(number > 0 && number < 1e9))
+        return 0;
+    return (uint64_t)(number * (double)(*unit == 'T' ? 1024 * GIB : *unit == 'G' ? GIB : MIB));
+}
+
+static void read_job(const char *text, struct job *job)
+{
+    double limit = parse_duration(field_of(text, "\n   RunTime=", "TimeLimit="));
+    double run = parse_duration(field_of(text, "\n   RunTime=", "RunTime="));
+    uint64_t per_cpu = parse_memory(field_of(text, "\n   MinCPUsNode=", "MinMemoryCPU="));
+    uint64_t per_node = parse_memory(field_of(text, "\n   MinCPUsNode=", "MinMemoryNode="));
+
+    if (limit > 0) {
+        job->time_limit_s = limit;
+        job->ends_at = clock_seconds(clock_read_us(CLOCK_REALTIME)) - run + limit;
+    }
+    if (job->request_form == REQUEST_UNKNOWN && (per_cpu || per_node)) {
+        job->request_form = per_cpu ? REQUEST_PER_CPU : REQUEST_PER_NODE;
+        job->request_bytes = per_cpu ? per_cpu : per_node;
+    }
+}
+
+void slurm_complete_job(struct job *job)
+{
+    char text[8192];
+
+    if (!scontrol_show("job", job->id, text, sizeof text))
+        return;
+    read_job(text, job);
+    if (scontrol_show("node", job->node, text, sizeof text))
+        job->node_memory = parse_memory(field_of(text, "\n   RealMemory=", "RealMemory="));
+}
+
+bool slurm_config_mentions(const char *word)
+{
+    static char text[32768];
+
+    return scontrol_show("config", NULL, text, sizeof text) && strcasestr(text, word);
+}

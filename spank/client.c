@@ -1,0 +1,103 @@
+/* srun prints a step's verdict, once, when all nodes are done. A step that ends well must not touch
+ * the output folder, and Slurm's exit hook is not told how the step ended. on_exit is. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "spank/plugin.h"
+
+enum { VERDICT_SECONDS = 30, MOST_COMPONENTS = 16 };
+
+/* A heterogeneous step has one for each component. */
+static struct plan *plans[MOST_COMPONENTS];
+static size_t plan_count;
+static pid_t srun_pid;
+
+void client_prepare(void)
+{
+    struct options options;
+    char here[FOLDER_SIZE];
+
+    /* So that srun and the nodes agree on the folder, whatever --chdir says. */
+    if (arguments_resolve(&options) && getcwd(here, sizeof here))
+        setenv(ENV_WORKDIR, here, 0);
+}
+
+/* Inside a batch job the marker stands until the verdict is known to have been shown. If we are
+ * killed, or mpirun has sent our output to /dev/null, the batch step's finisher shows it. */
+static void mark_unseen(const struct plan *plan, bool is_unseen)
+{
+    char path[SPOOL_PATH_SIZE];
+    struct spool_name name;
+    struct error err;
+
+    spool_path(plan->options.spool, geteuid(), plan->job.id, path);
+    text_format(name.text, sizeof name.text, SPOOL_RELAY_PREFIX "%s", plan->job.step);
+    int spool = spool_open(path, &err);
+    if (spool < 0)
+        return;
+    unlinkat(spool, name.text, 0);
+    if (is_unseen && symlinkat(plan->dir, spool, name.text) < 0)
+        slurm_debug("malt-dump: cannot create %s in %s", name.text, path);
+    file_close(spool);
+}
+
+static bool is_output_discarded(void)
+{
+    struct stat output;
+    struct stat nothing;
+
+    return fstat(STDERR_FILENO, &output) < 0 ||
+           (stat("/dev/null", &nothing) == 0 && S_ISCHR(output.st_mode) &&
+            output.st_rdev == nothing.st_rdev);
+}
+
+static bool print_verdict(const struct plan *plan)
+{
+    struct helper_environment helper;
+    struct install install;
+    struct error err;
+    char since[32];
+
+    if (plugin_find_install(&install, &err) < 0)
+        return false;
+    text_format(since, sizeof since, "%.0f", plan->job.started_at);
+    const char *arguments[] = {
+        install.command, "verdict",          plan->job.id, plan->job.step, since, plan->workdir,
+        plan->dir,       plan->fallback_dir, NULL};
+    launch_helper_environment(&launch_own_environment, &helper);
+    return spawn_wait(spawn_start(&(struct spawn){arguments, helper.entries, .output = -1}),
+                      clock_now_us() + VERDICT_SECONDS * SECOND) == 0;
+}
+
+static void at_srun_exit(int status, void *unused)
+{
+    (void)unused;
+    for (size_t i = 0; getpid() == srun_pid && i < plan_count; i++) {
+        bool has_nothing_to_say = status == 0 && !plans[i]->options.on_exit;
+
+        if (has_nothing_to_say || (!is_output_discarded() && print_verdict(plans[i])))
+            mark_unseen(plans[i], false);
+    }
+}
+
+void client_await_verdict(spank_t spank)
+{
+    struct plan *plan = plan_count < MOST_COMPONENTS ? calloc(1, sizeof *plan) : NULL;
+
+    if (!plan || !arguments_resolve(&plan->options)) {
+        free(plan);
+        return;
+    }
+    plugin_identify(spank, &plan->job);
+    plan->job.started_at = clock_seconds(clock_read_us(CLOCK_REALTIME));
+    launch_name_folders(plan, &launch_own_environment);
+    mark_unseen(plan, true);
+    plans[plan_count++] = plan;
+    if (!srun_pid)
+        on_exit(at_srun_exit, NULL);
+    srun_pid = getpid();
+}

@@ -1,0 +1,38 @@
+#ifndef MALT_DUMP_SPANK_PLUGIN_H
+#define MALT_DUMP_SPANK_PLUGIN_H
+
+#include <stdint.h>
+
+#include <slurm/spank.h>
+
+#include "lib/launch/launch.h"
+
+/* arguments.c: plugstack.conf's arguments and the job's options. */
+void arguments_register(spank_t spank, int count, char **arguments);
+
+/* Fills in the options that hold for this step, and returns whether malt-dump is on for it. */
+bool arguments_resolve(struct options *options);
+
+/* Takes up options that Slurm left in a batch step's environment without calling back. */
+void arguments_recover(spank_t spank);
+
+int plugin_find_install(struct install *install, struct error *err);
+
+/* The job's and the step's id, which srun and slurmstepd both know. */
+void plugin_identify(spank_t spank, struct job *job);
+
+/* client.c: in srun. */
+void client_prepare(void);
+void client_await_verdict(spank_t spank);
+
+/* task.c: in a task's process, as its user. */
+void task_start(spank_t spank);
+struct environment task_environment(spank_t spank);
+
+/* stepd.c: in slurmstepd, as root. */
+void stepd_prepare(spank_t spank);
+void stepd_share_namespace(spank_t spank);
+void stepd_task_ended(spank_t spank);
+void stepd_finish(spank_t spank);
+
+#endif

@@ -1,0 +1,163 @@
+/* All that runs as root. It opens no path and parses no file that the user controls: it counts
+ * tasks, and forks a finisher that gives up every privilege before it does anything else. */
+#include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/file.h"
+#include "spank/plugin.h"
+
+#define OWN_MOUNTS "/proc/self/ns/mnt"
+
+static struct {
+    bool is_on, has_tasks, is_finished;
+    uint32_t ended_tasks;
+    enum ending ending;
+    /* Carries the tasks' mount namespace: under job_container/tmpfs their /dev/shm is not ours. */
+    int channel[2];
+} step = {.channel = {-1, -1}};
+
+struct identity {
+    uid_t user;
+    gid_t group;
+    gid_t *groups;
+    int group_count;
+};
+
+struct descriptor_message {
+    struct msghdr header;
+    struct iovec data;
+    char byte;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static struct cmsghdr *prepare_message(struct descriptor_message *message)
+{
+    memset(message, 0, sizeof *message);
+    message->data = (struct iovec){&message->byte, 1};
+    message->header = (struct msghdr){.msg_iov = &message->data,
+                                      .msg_iovlen = 1,
+                                      .msg_control = message->control,
+                                      .msg_controllen = sizeof message->control};
+    return CMSG_FIRSTHDR(&message->header);
+}
+
+void stepd_prepare(spank_t spank)
+{
+    struct options options;
+
+    arguments_recover(spank);
+    step.is_on = arguments_resolve(&options);
+    if (step.is_on)
+        socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, step.channel);
+}
+
+/* In a task's process, which has joined the job's namespace and is still root. */
+void stepd_share_namespace(spank_t spank)
+{
+    struct descriptor_message message;
+    struct cmsghdr *control = prepare_message(&message);
+    int local_id = -1;
+
+    spank_get_item(spank, S_TASK_ID, &local_id);
+    int mounts = step.is_on && local_id == 0 ? open(OWN_MOUNTS, O_RDONLY | O_CLOEXEC) : -1;
+    if (mounts >= 0) {
+        *control = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(sizeof mounts), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA(control), &mounts, sizeof mounts);
+        sendmsg(step.channel[1], &message.header, MSG_NOSIGNAL);
+    }
+    file_close(mounts);
+    file_close(step.channel[0]);
+    file_close(step.channel[1]);
+}
+
+static void join_tasks_namespace(void)
+{
+    struct descriptor_message message;
+    struct cmsghdr *control = prepare_message(&message);
+    int mounts;
+
+    /* Peeking leaves it for the next attempt. */
+    if (recvmsg(step.channel[0], &message.header, MSG_PEEK) == 1 &&
+        message.header.msg_controllen > 0) {
+        memcpy(&mounts, CMSG_DATA(control), sizeof mounts);
+        setns(mounts, CLONE_NEWNS);
+    }
+}
+
+static void give_up_oom_immunity(void)
+{
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY);
+
+    /* Written as root, this also becomes the lowest value that the user can go back to. */
+    if (fd >= 0 && write(fd, "0", 1) != 1)
+        _exit(1);
+    file_close(fd);
+}
+
+static bool become_user(void *argument)
+{
+    const struct identity *identity = argument;
+    uid_t user = identity->user;
+    gid_t group = identity->group;
+
+    give_up_oom_immunity();
+    join_tasks_namespace();
+    if (chdir("/") < 0 ||
+        (geteuid() == 0 && setgroups((size_t)identity->group_count, identity->groups) < 0))
+        return false;
+    return setresgid(group, group, group) == 0 && setresuid(user, user, user) == 0;
+}
+
+void stepd_finish(spank_t spank)
+{
+    struct environment environment = task_environment(spank);
+    struct helper_environment helper;
+    struct identity identity;
+    struct options options;
+    struct install install;
+    struct job job;
+    struct error err;
+    char spool[SPOOL_PATH_SIZE];
+    char byte;
+
+    /* The extern step has no task, and a step that failed to launch may have had none. */
+    if (!step.is_on || step.is_finished ||
+        (!step.has_tasks && recv(step.channel[0], &byte, 1, MSG_PEEK) != 1))
+        return;
+    step.is_finished = true;
+    if (spank_get_item(spank, S_JOB_UID, &identity.user) != ESPANK_SUCCESS ||
+        spank_get_item(spank, S_JOB_GID, &identity.group) != ESPANK_SUCCESS ||
+        spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &identity.groups, &identity.group_count) !=
+            ESPANK_SUCCESS ||
+        plugin_find_install(&install, &err) < 0)
+        return; /* the first task has said so */
+
+    arguments_resolve(&options);
+    plugin_identify(spank, &job);
+    spool_path(options.spool, identity.user, job.id, spool);
+    launch_helper_environment(&environment, &helper);
+    if (launch_finisher(&(struct finisher){install.command, spool, job.step, step.ending,
+                                           helper.entries, become_user, &identity},
+                        &err) < 0)
+        slurm_spank_log("malt-dump: %s", err.text);
+}
+
+void stepd_task_ended(spank_t spank)
+{
+    uint32_t local_tasks = 0;
+    int status = 0;
+
+    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &local_tasks);
+    spank_get_item(spank, S_TASK_EXIT_STATUS, &status);
+    step.has_tasks = true;
+    if (launch_ending_of(status) > step.ending)
+        step.ending = launch_ending_of(status);
+    if (++step.ended_tasks == local_tasks)
+        stepd_finish(spank);
+}

@@ -1,0 +1,88 @@
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/printable.h"
+#include "lib/launch/scheduler.h"
+#include "spank/plugin.h"
+
+static const char *get_variable(void *spank, const char *name)
+{
+    static char value[128 * 1024]; /* the longest that the kernel passes to a program */
+
+    return spank_getenv(spank, name, value, sizeof value) == ESPANK_SUCCESS ? value : NULL;
+}
+
+static void set_variable(void *spank, const char *name, const char *value)
+{
+    if (value)
+        spank_setenv(spank, name, value, 1);
+    else
+        spank_unsetenv(spank, name);
+}
+
+struct environment task_environment(spank_t spank)
+{
+    return (struct environment){get_variable, set_variable, spank};
+}
+
+static void describe_job(spank_t spank, struct job *job)
+{
+    struct environment environment = task_environment(spank);
+    uint16_t cpus = 0;
+
+    plugin_identify(spank, job);
+    scheduler_read_slurm_variables(&environment, job);
+    spank_get_item(spank, S_SLURM_RESTART_COUNT, &job->restart_count);
+    spank_get_item(spank, S_JOB_NODEID, &job->node_index);
+    spank_get_item(spank, S_JOB_NNODES, &job->node_count);
+    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &job->local_tasks);
+    if (spank_get_item(spank, S_JOB_NCPUS, &cpus) == ESPANK_SUCCESS && !job->cpus)
+        job->cpus = cpus;
+    spank_get_item(spank, S_STEP_ALLOC_MEM, &job->step_memory);
+    spank_get_item(spank, S_JOB_ALLOC_MEM, &job->job_memory);
+    job->step_memory *= MIB;
+    job->job_memory *= MIB;
+}
+
+void task_start(spank_t spank)
+{
+    static struct launch launch;
+    struct plan *plan = &launch.plan;
+    uint32_t rank = 0;
+    int local_id = 0;
+    int argument_count = 0;
+    char **arguments = NULL;
+    struct error err;
+
+    launch.environment = task_environment(spank);
+    if (!arguments_resolve(&plan->options)) {
+        if (get_variable(spank, ENV_SPOOL_BASE))
+            set_variable(spank, ENV_SPOOL_BASE, plan->options.spool);
+        launch_without_agent(&launch.environment);
+        return;
+    }
+    describe_job(spank, &plan->job);
+    spank_get_item(spank, S_TASK_ID, &local_id);
+    spank_get_item(spank, S_TASK_GLOBAL_ID, &rank);
+    spank_get_item(spank, S_JOB_ARGV, &argument_count, &arguments);
+
+    bool is_batch = strcmp(plan->job.step, BATCH_STEP) == 0;
+    plan->supervisor = getppid();
+    plan->prints_verdict = is_batch;
+    launch.stated_limit = (struct stated_limit){plan->job.step_memory, LIMIT_SCHEDULER};
+    launch.is_whole_step = true;
+    launch.starts_watcher = local_id == 0;
+    launch.rank = is_batch ? -1 : (int)rank;
+    launch.command = (const char *const *)arguments;
+    if (is_batch)
+        set_variable(spank, ENV_WORKDIR, NULL); /* that of a job which submitted this one */
+
+    if (plugin_find_install(&launch.install, &err) < 0 || launch_task(&launch, &err) < 0) {
+        launch_without_agent(&launch.environment);
+        if (local_id == 0 && plan->job.node_index == 0)
+            slurm_spank_log("malt-dump: not watching this step: %s", printable_clean(err.text));
+        return;
+    }
+    set_variable(spank, ENV_WORKDIR, plan->workdir);
+}
