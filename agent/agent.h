@@ -57,6 +57,8 @@ struct agent_process {
     uint64_t measured_failure_until_us;
     struct table ranges; /* its count is read without the guard */
     struct table rules, loaded_modules;
+    struct table memos; /* of python.c */
+    struct index memo_index;
 
     uint32_t frames[LEDGER_MAX_DEPTH];
 } __attribute__((aligned(ARCH_LARGEST_PAGE)));
@@ -82,7 +84,7 @@ struct agent_image {
     bool kernel_wipes, constructed;
     int rank;
     uint32_t unloads; /* changes whenever a library may have gone */
-    uintptr_t own_code[2], allocator_code[2];
+    uintptr_t own_code[2], allocator_code[2], loader_code[2], python_code[2];
     const char *own_path, *allocator_path;
     struct agent_settings settings;
     char spool[SPOOL_PATH_SIZE];

@@ -1,5 +1,6 @@
 /* Start-up, which the first allocation or the constructor sets off, whichever comes first. */
 #include <errno.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
@@ -9,7 +10,9 @@
 #include "agent/exit.h"
 #include "agent/guard.h"
 #include "agent/kernel.h"
+#include "agent/ledger.h"
 #include "agent/next.h"
+#include "agent/python.h"
 #include "agent/signals.h"
 #include "agent/thread_stacks.h"
 #include "agent/walk.h"
@@ -66,6 +69,7 @@ static void describe_image(void)
     image.rank = self_rank(variable);
     image.kernel_wipes = kernel_madvise(&agent, sizeof agent, MADV_WIPEONFORK) == 0;
     image.own_path = locate(describe_image, image.own_code);
+    locate((const void *)_r_debug.r_brk, image.loader_code);
     image.allocator_path = locate(next.malloc, image.allocator_code);
 }
 
@@ -103,10 +107,14 @@ __attribute__((constructor)) static void finish_starting(void)
     walk_load_unwinder();
     image.constructed = true;
     pthread_atfork(NULL, NULL, guard_after_fork);
+    python_find();
     exit_watch();
     thread_stacks_watch();
     signals_watch();
     thread.busy = false;
+    /* A dump may be asked of a process that has taken no sample. */
+    if (image.settings.duties & DUTY_KEEP_LEDGER)
+        ledger_ensure();
     errno = saved_errno;
 }
 

@@ -9,17 +9,21 @@
 #include "agent/ledger.h"
 #include "agent/modules.h"
 #include "agent/next.h"
+#include "agent/python.h"
 #include "agent/unwinder.h"
 #include "lib/base/text.h"
 
 enum { MOST_PLACES = 32768, MOST_PAGES_TO_BRIDGE = 16, ROOM_FOR_UNWINDER = 64 << 20 };
+
+/* So many of an interpreter's own frames tell what kind of object it was making. */
+enum { INTERPRETER_FRAMES = 3 };
 
 /* What is known of one code address. */
 struct place {
     uintptr_t address;
     struct frame_rule rule;
     uint32_t frame;
-    bool is_agent;
+    bool is_agent, is_interpreter;
 };
 
 static unwinder_explain_fn *explain;
@@ -68,6 +72,7 @@ static void learn(void *argument)
     struct loaded_module module;
 
     place->is_agent = code_holds(image.own_code, place->address);
+    place->is_interpreter = code_holds(image.python_code, place->address);
     if (modules_find(place->address, &module)) {
         if (module.first_frame)
             place->frame = module.first_frame + (uint32_t)(place->address - module.start);
@@ -163,6 +168,8 @@ uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t ca
     uintptr_t address = registers.pc - 1; /* within the call instruction */
     struct place scratch;
     uint32_t depth = 0;
+    /* The loader may be setting up the very thread-local storage that Python would be asked for. */
+    int interpreter_frames = code_holds(image.loader_code, address) ? INTERPRETER_FRAMES + 1 : 0;
 
     if (agent.unloads_seen != unloads) {
         agent.unloads_seen = unloads;
@@ -174,6 +181,12 @@ uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t ca
     for (int steps = 0; steps < 2 * LEDGER_MAX_DEPTH; steps++) {
         const struct place *place = find_place(address & ARCH_ADDRESS_MASK, &scratch);
 
+        if (place->is_interpreter && interpreter_frames++ == INTERPRETER_FRAMES) {
+            uint32_t script_depth = python_frames(frames + depth, capacity - depth, cut);
+
+            if (script_depth > 0)
+                return depth + script_depth;
+        }
         frames[depth] = place->frame;
         depth += !place->is_agent;
         *cut = place->rule.kind != RULE_OUTERMOST;

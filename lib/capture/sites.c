@@ -61,6 +61,25 @@ static struct claim *gather_claims(int fd, const struct ledger *ledger)
     return claims;
 }
 
+/* The blocks of that time are gone, but their mean size is known. */
+static struct claim *gather_claims_at_peak(const struct ledger *ledger)
+{
+    struct claim *claims = memory_zeroed(ledger->header.counts[LEDGER_STACKS], sizeof *claims);
+
+    for (size_t id = 0; id < ledger->header.counts[LEDGER_STACKS]; id++) {
+        const struct ledger_stack *stack = &ledger->stacks[id];
+        uint64_t bytes = ledger_bytes_at_peak(ledger, stack);
+        uint64_t mean =
+            (uint64_t)fmin((double)stack->sizes.sum / fmax(stack->sizes.count, 1), 0x1p62);
+
+        claims[id] =
+            (struct claim){.stack_hash = stack->hash, .is_mapping = stack->kind == LEDGER_MAPPING};
+        *(mean < LARGE_BLOCK ? &claims[id].small : &claims[id].large) = bytes;
+        claims[id].large_blocks = claims[id].large / most(mean, 1);
+    }
+    return claims;
+}
+
 static uint64_t weight_of(const struct site *site)
 {
     return most(site->resident, most(site->live, site->at_peak));
@@ -166,7 +185,9 @@ void sites_capture(struct builder *builder, struct process *process, int ledger_
     }
     uint64_t age_us =
         most((uint64_t)(process->age_s * (double)SECOND), ledger->header.status.last_us);
-    struct claim *claims = gather_claims(ledger_fd, ledger);
+    struct claim *claims = builder->dump->trigger == TRIGGER_EXIT
+                               ? gather_claims_at_peak(ledger)
+                               : gather_claims(ledger_fd, ledger);
     struct history slots = {0};
 
     reconcile(claims, ledger->header.counts[LEDGER_STACKS], look, process->held, &process->parts);

@@ -5,7 +5,8 @@
 #include "lib/record/builder.h"
 
 /* Gives a process, whose `held` and `age_s` are known, its parts and its largest sites, at most
- * `quota` of them. ledger may be NULL. */
+ * `quota` of them. ledger may be NULL. In a dump at exit, what is resident is what was so at the
+ * peak. */
 void sites_capture(struct builder *builder, struct process *process, int ledger_fd,
                    const struct ledger *ledger, const struct look *look, size_t quota);
 

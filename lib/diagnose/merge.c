@@ -18,9 +18,7 @@ struct merging {
 
 uint64_t amounts_measured(const struct amounts *amounts, enum measure measure)
 {
-    if (measure == BY_RESIDENT)
-        return amounts->resident;
-    return measure == BY_REQUESTED ? amounts->live : amounts->at_peak;
+    return measure == BY_REQUESTED ? amounts->live : amounts->resident;
 }
 
 static struct merged_site *site_for(struct merging *merging, const struct site *site)
@@ -68,7 +66,11 @@ static struct amounts amounts_of(const struct merging *merging, const struct pro
                               0};
     /* Memory that is requested and never touched fills no limit but an address space's. */
     double touched =
-        verdict->measure == BY_REQUESTED ? 1 : (double)site->resident / (double)most(site->live, 1);
+        verdict->measure == BY_REQUESTED
+            ? 1
+            : (double)site->resident /
+                  (double)most(most(site->live, verdict->measure == BY_PEAK ? site->at_peak : 0),
+                               1);
     bool is_arrays =
         site->live / most(site->blocks, 1) >= dump->limit.bytes / ARRAYS_THAT_FILL_A_LIMIT &&
         site->allocations <= 2 * site->blocks;
@@ -121,8 +123,7 @@ static void add_site(struct merging *merging, const struct process *process,
         *ARRAY_PUSH(merged->holdings, merged->holding_count) =
             (struct holding){process, 0, 0, is_here};
     merged->holdings[merged->holding_count - 1].resident += site->resident;
-    merged->holdings[merged->holding_count - 1].live +=
-        merging->verdict->measure == BY_PEAK ? site->at_peak : site->live;
+    merged->holdings[merged->holding_count - 1].live += site->live;
 }
 
 static int ascending(const void *a, const void *b)
@@ -143,7 +144,7 @@ static void spread_site(struct merged_site *site, enum measure measure)
     uint64_t *values = memory_zeroed(site->holding_count, sizeof *values);
 
     for (size_t i = 0; i < site->holding_count; i++)
-        values[i] = measure == BY_RESIDENT ? site->holdings[i].resident : site->holdings[i].live;
+        values[i] = measure == BY_REQUESTED ? site->holdings[i].live : site->holdings[i].resident;
     site->per_process = spread_of(values, site->holding_count);
     site->precedence = SIZE_MAX;
     free(values);

@@ -5,6 +5,8 @@
 #include "lib/diagnose/diagnose_private.h"
 #include "lib/options/value.h"
 
+enum { FEWEST_WORKERS = 4 };
+
 static const struct process *process_with_most(const struct dump *dump, size_t offset_in_parts)
 {
     const struct process *found = NULL;
@@ -258,7 +260,8 @@ static bool blame_pool(const struct verdict *verdict, const struct process *work
             held += process->held;
         }
     }
-    if (!record->job.cpus || workers < 2 * record->job.cpus || workers < record->machine.cpus ||
+    if (!record->job.cpus || workers < most(2 * (uint64_t)record->job.cpus, FEWEST_WORKERS) ||
+        workers < record->machine.cpus ||
         workers > record->machine.cpus + record->machine.cpus / 4 + 1 ||
         !is_share(verdict, held, 50))
         return false;

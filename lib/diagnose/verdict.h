@@ -10,7 +10,7 @@ struct view {
     const struct dump *dump;
 };
 
-/* Which figure of a site matters, given what happened. */
+/* Which figure of a site matters, given what happened. BY_PEAK is what was resident at the peak. */
 enum measure { BY_RESIDENT, BY_REQUESTED, BY_PEAK };
 
 struct amounts {

@@ -134,11 +134,11 @@ struct figure words_amount(const struct merged_site *site, enum measure measure)
     const struct amounts *all = &site->all;
     struct figure figure;
 
-    if (measure == BY_RESIDENT && all->high - all->low > all->high / 3 && all->high >= MIB)
+    if (measure != BY_REQUESTED && all->high - all->low > all->high / 3 && all->high >= MIB)
         text_format(figure.text, sizeof figure.text, "%s-%s", BYTES(all->low), BYTES(all->high));
     else
         text_format(figure.text, sizeof figure.text, "%s%s",
-                    measure == BY_RESIDENT || site->is_estimate ? "~" : "",
+                    measure != BY_REQUESTED || site->is_estimate ? "~" : "",
                     BYTES(amounts_measured(all, measure)));
     return figure;
 }

@@ -151,7 +151,7 @@ static uint64_t unseen_peak(const struct watch *watch, uint32_t level)
         if (limit->source == LIMIT_RLIMIT)
             rise = most(rise, most(memory->peak_virtual, process->totals.peak_virtual_bytes));
         else if (is_summed(limit)) /* with no cgroup to ask, the ledger is the second witness */
-            rise = most(rise, least(excess(peak, files), process->totals.peak_bytes));
+            rise = most(rise, least(excess(peak, files), process->totals.peak_bytes / 8 * 9));
         else
             rise += excess(peak, files);
     }

@@ -85,14 +85,15 @@ static inline int rank(void)
 
 struct scenario {
     const char *name;
-    void (*play)(int argc, char **argv); /* argv[0] is the name */
+    void (*play)(void);
 };
 
+/* Plays the one that the first argument names. With no argument, lists them. */
 static inline int play(int argc, char **argv, const struct scenario *scenarios, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (argc > 1 && strcmp(argv[1], scenarios[i].name) == 0) {
-            scenarios[i].play(argc - 1, argv + 1);
+            scenarios[i].play();
             return 0;
         }
     }

@@ -1,0 +1,135 @@
+#!/usr/bin/env bats
+# Ways in which preloaded tools have broken programs. Each must give the same output and status as
+# without the agent, both sampled and exact.
+load ../common
+
+setup() { enter_scratch; }
+teardown() { release || true; }
+
+outcome() {
+    local status=0
+    timeout -s KILL 120 "$@" 2>&1 </dev/null 3>&- || status=$?
+    echo "status $status"
+}
+
+# same [STATUS] COMMAND...
+same() {
+    local wanted=0 plain sample
+    [[ $1 == *[!0-9]* ]] || { wanted=$1 && shift; }
+    plain=$(outcome "$@")
+    expect_text "$plain" "status $wanted\$"
+    for sample in 64K all; do
+        diff <(echo "$plain") <(outcome malt-dump run --spool="$PWD/spool" --at=oom --sample=$sample "$@")
+    done
+    expect_no_leftovers
+}
+
+loader() { same "$PROGRAMS/awkward_loader" "$1"; }
+process() { same "$PROGRAMS/awkward_process" "$1"; }
+system_library() { cc -print-file-name="$1"; }
+
+@test "allocating inside dl_iterate_phdr, beside a dlopen loop" { loader dlopen-loop; }
+@test "allocating under a lock that a holder of the loader's lock waits for" { loader lock-order; }
+@test "forking 1,000 times beside busy threads, with atfork handlers that allocate" { loader fork-loop; }
+@test "vfork, posix_spawn, raw clone and exec" { same 7 "$PROGRAMS/awkward_loader" spawning; }
+@test "daemonising" { loader daemonising; }
+@test "RTLD_DEEPBIND: frees that we never see, and addresses handed out twice" { loader deep-binding; }
+@test "a library finds its sibling through ORIGIN" { loader sibling; }
+@test "C++ loaded by C: throw, pthread_exit and pthread_cancel" { loader exceptions; }
+
+@test "many libraries with thread-local storage are loaded while threads run" {
+    for copy in $(seq 0 39); do cp "$PROGRAMS/libplugin.so" "copy$copy.so"; done
+    loader tls-libraries
+}
+
+@test "a program gets its own copy of a library that libunwind also uses" {
+    mkdir app
+    cp "$PROGRAMS/awkward_loader" app
+    cp "$PROGRAMS/libplugin.so" app/liblzma.so.5
+    same app/awkward_loader own-lzma
+}
+
+@test "descriptors that are closed or replaced stay the program's" { process descriptors; }
+@test "generated code, with no unwind data" { process generated-code; }
+@test "a thread with 1.5 KiB of stack left" { process small-thread-stack; }
+@test "makecontext stacks of one page" { process coroutines; }
+@test "a small signal stack" { process signal-stack; }
+@test "signal dispositions and masks are unchanged" { process dispositions; }
+@test "mmap in a signal handler that interrupts the agent" { process interrupted; }
+@test "there is no extra thread, so unshare works" { process single-thread; }
+@test "errno and the results of failing calls" { process errno; }
+@test "floating-point traps, flags and rounding" { process floating-point; }
+
+@test "a seccomp filter that refuses the agent's calls" {
+    process sandboxed
+    process sandboxed-late
+}
+
+@test "low limits on address space, descriptors and file size" {
+    for limit in '-v 16000' '-v 70000' '-n 4' '-f 0' '-f 100' '-s 64'; do
+        same sh -c "ulimit $limit; exec \"\$0\" plain" "$PROGRAMS/awkward_process"
+    done
+}
+
+@test "a umask that leaves the owner nothing" {
+    (umask 777 && watched --mem-limit=1G --on-exit "$PROGRAMS/leak" 20 0 >/dev/null 2>&1)
+    report
+    expect_site 0 remember leak.c leak
+}
+
+@test "a spool that is missing, or deleted while the program runs" {
+    run -0 malt-dump run --spool=/nonexistent "$PROGRAMS/awkward_process" plain
+    expect_text "$output" '^malt-dump: not watching this command: .*/nonexistent.*'$'\n''done$'
+
+    start_watched --sample=all "$PROGRAMS/awkward_process" plain
+    wait_until test -s ready
+    rm -r spool/*
+    release
+    expect_equal "$(<log)" "done"
+}
+
+@test "jemalloc and tcmalloc, preloaded before or after the agent, or linked" {
+    local allocator
+    for allocator in "$(system_library libjemalloc.so.2)" "$(system_library libtcmalloc_minimal.so.4)" "$PROGRAMS/liballocator.so"; do
+        [[ -f $allocator ]]
+        LD_PRELOAD=$allocator same "$PROGRAMS/leak" 20 0
+        same sh -c "LD_PRELOAD=$allocator:\$LD_PRELOAD exec $PROGRAMS/awkward_loader exceptions"
+        cc -D_GNU_SOURCE -g "$TESTS_DIR/programs/leak.c" -o linked "$allocator"
+        same ./linked 20 0
+
+        # Its own mappings are not counted on top of the blocks that it hands out.
+        rm -rf out
+        watched --mem-limit=1G --on-exit --sample=all ./linked 20 0 2>log
+        report
+        expect '[.sites[].live_bytes] | add | near(30 | mib; 0.02)'
+    done
+}
+
+@test "static, set-id, 32-bit and sanitized programs run" {
+    same "$PROGRAMS/leak-static" 20 0
+    for sanitizer in address thread; do
+        cc -D_GNU_SOURCE -fsanitize=$sanitizer "$TESTS_DIR/programs/leak.c" -o sanitized
+        ASAN_OPTIONS=detect_leaks=0 same setarch -R ./sanitized 20 0
+    done
+    cp "$PROGRAMS/leak" set-id
+    chgrp "$(id -G | awk '{ print $1 == 0 ? 1 : $NF }')" set-id
+    chmod g+s set-id
+    same ./set-id 20 0
+
+    # The loader's warning that it cannot preload a 64-bit library is beyond the agent.
+    [[ $(uname -m) == x86_64 ]] || return 0
+    echo 'int puts(const char *); int main(void) { return puts("narrow") < 0; }' | cc -m32 -xc - -o narrow
+    run -0 --separate-stderr watched ./narrow
+    expect_equal "$output" narrow
+}
+
+@test "bash, git, g++, OpenMP Fortran and numpy" {
+    # shellcheck disable=SC2016
+    same 3 bash -c 'declare -A m; for i in {1..300}; do m[$i]=$(echo "$i" | tr 0-9 a-j); done; echo "${m[287]}"; exit 3'
+    same sh -c 'rm -rf r && git init -q r && cd r && seq 90000 >f && git add f && git write-tree && git fsck 2>&1 | wc -l'
+    same sh -c "g++ -std=c++17 -S -o - '$TESTS_DIR/bench/tmpl.cpp' | cksum"
+    OMP_NUM_THREADS=4 same "$PROGRAMS/fields" sum
+    same /usr/bin/python3 -c 'import lzma, multiprocessing, numpy
+with multiprocessing.Pool(2) as pool:
+    print(pool.map(numpy.sum, [numpy.ones(n) for n in (10, 10**6)]), len(lzma.compress(bytes(10**6))))'
+}

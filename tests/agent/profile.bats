@@ -1,0 +1,136 @@
+#!/usr/bin/env bats
+# What the agent records, as read from the MALT profile of a program whose allocations are known.
+load ../common
+
+setup() { enter_scratch; }
+
+exact() {
+    watched --mem-limit=1G --sample=all --on-exit --profiles=all "$@" 2>log
+    profile=$(compgen -G 'out/malt-*' | head -1)
+    "$TESTS_DIR/check-profile.py" out/malt-*
+}
+
+expect_at() { expect_equal "$(at_site "$profile" known.c "$1" "$2")" "$3"; }
+
+# functions_at NAME: the stack of that site, as one line.
+functions_at() {
+    report
+    jq -r --argjson line "$(site_line known.c "$1")" '.sites[] | select(.line == $line) | [.stack[].function] | join(" ")' report.json
+}
+
+@test "sample=all counts each of the allocator's calls exactly" {
+    exact "$PROGRAMS/known" every-call
+    local size=0 site
+    for site in malloc calloc realloc reallocarray posix_memalign aligned_alloc memalign valloc pvalloc failed-realloc; do
+        expect_at $site .aliveReq $((size += 1000))
+    done
+    expect_at outgrown '.aliveReq' 0
+    expect_at realloc '[.reallocCount, .reallocSumDelta, .free.sum] | add' $((1 + 2950 + 50))
+    expect_at realloc-to-zero '.aliveReq' 0
+    expect_at freed .alloc.sum 1000
+    expect_at freed .free.count 25
+    expect_at freed .lifetime.count 25
+    expect_equal "$(jq -c '[.memStats.sizeMap["40"], .memStats.reallocJump, .threads[0].stats.pvalloc.sum]' "$profile")" \
+        '[25,[{"oldSize":50,"newSize":3000,"count":1}],9000]'
+}
+
+@test "mappings are followed through partial unmaps, mremap and MAP_FIXED" {
+    exact "$PROGRAMS/known" mappings
+    expect_at holed .aliveReq $((65 * 4096))
+    expect_at before-mremap .aliveReq 0
+    expect_at mremap .mmap.sum $((5000 * 4096))
+    expect_at covered .aliveReq $((12 * 4096))
+    expect_at cover .aliveReq $((8 * 4096))
+    expect_at reserved .alloc.count 0
+}
+
+@test "a mapping too small to be sampled is recorded once mremap has grown it" {
+    watched --mem-limit=1G --sample=1M --on-exit "$PROGRAMS/known" mappings 2>log
+    expect_equal "$(at_site out/malt-* known.c mremap '.aliveReq / 4096 | round')" 5000
+}
+
+@test "globalPeak includes the last allocation" {
+    exact "$PROGRAMS/known" peak
+    expect_at early .globalPeak 0
+    expect_at early .maxAliveReq $((5 * MIB))
+    expect_at first .globalPeak $((10 * MIB))
+    expect_at last .globalPeak $((20 * MIB))
+    expect_equal "$(jq '.timeline.memoryTimeline.peak[0] / 1048576 | floor' "$profile")" 30
+}
+
+@test "threads are counted together by site, and apart by thread" {
+    exact "$PROGRAMS/known" threads
+    expect_at thread .aliveReq 800000
+    expect_equal "$(jq '[.threads[] | select(.stats.malloc.sum == 100000)] | length' "$profile")" 8
+}
+
+@test "a forked child has a ledger of its own, with full stacks, even after _Fork" {
+    exact "$PROGRAMS/known" family
+    local held=()
+    for profile in out/malt-*; do
+        held+=("$(at_site "$profile" known.c parent .aliveReq)/$(at_site "$profile" known.c child .aliveReq)")
+    done
+    expect_equal "$(printf '%s\n' "${held[@]}" | sort | xargs)" "0/$((2 * MIB)) 0/$((2 * MIB)) $MIB/0"
+    expect_text "$(functions_at child)" '^child_work family play main '
+}
+
+@test "what a process held before exec is not counted after it" {
+    exact "$PROGRAMS/known" exec
+    expect_equal "$(compgen -G 'out/malt-*' | wc -l)" 1
+    expect_at before-exec .alloc.count 0
+    expect_at calloc .aliveReq 2000
+}
+
+@test "an inlined call is a frame of its own" {
+    exact "$PROGRAMS/known" inlining
+    expect_text "$(functions_at inlined)" '^inlined_helper inlining '
+    expect ".sites[0].stack[1].line == $(site_line known.c inliner)"
+}
+
+@test "stacks lead through signal frames and realigned frames" {
+    exact "$PROGRAMS/known" odd-frames
+    expect_text "$(functions_at handler)" '^in_handler .* odd_frame odd_frames play main '
+}
+
+@test "a site that holds a tenth of the limit is within 10%, without bias" {
+    # In theory 98.7 runs of 100 are. The bounds here fail by chance less than once in a million.
+    for _ in $(seq 100); do
+        rm -rf out
+        watched --mem-limit=1000M --on-exit "$PROGRAMS/known" tenth 2>log
+        at_site out/malt-* known.c tenth ".aliveReq / $((100 * MIB))"
+    done | jq -s . >report.json
+    jq -r '"\(map(select(. - 1 | fabs <= 0.1)) | length) of \(length) within 10%, mean \(add / length)"' report.json | sed 's/^/# /' >&3
+    jq -e 'length == 100 and (map(select(. - 1 | fabs <= 0.1)) | length) >= 90 and (add / length - 1 | fabs) < 0.02' report.json
+}
+
+@test "C++ sites are named past operator new and the standard library" {
+    watched --mem-limit=1G --on-exit "$PROGRAMS/vectors" 2>log
+    report
+    expect_site 0 '^solver::Mesh<double>::refine' vectors.cpp vector
+    expect_site 1 '^main$' vectors.cpp new
+    expect '.sites[0].live_bytes == (8 | mib) and (.sites[0].stack[0].function | startswith("operator new"))'
+    expect_text "$(<log)" "solver::Mesh::refine vectors.cpp:$(site_line vectors.cpp vector) < main"
+}
+
+@test "Fortran sites have their module's name" {
+    watched --mem-limit=1G --on-exit "$PROGRAMS/fields" allocate 2>log
+    report
+    expect_site 0 '^mesh::refine$' fields.f90 allocate
+    expect ".sites[0].stack[1] | .function == \"fields\" and .line == $(site_line fields.f90 refine)"
+}
+
+@test "the agent needs only glibc, at 2.17" {
+    run -0 readelf -d "$AGENT"
+    expect_equal "$(grep NEEDED <<<"$output" | grep -vcE 'libc\.so|libdl\.so|libpthread\.so|ld-linux')" 0
+    expect_equal "$(objdump -T "$AGENT" | grep -oE 'GLIBC_[0-9A-Z_.]+' | sort -V | tail -1)" GLIBC_2.17
+}
+
+@test "without libunwind a stack is its caller, and the verdict says so" {
+    mkdir moved
+    cp -a "$BUILD_DIR/stage/root/." moved
+    find moved -name libmalt-dump-unwind.so -delete
+    PATH=$(dirname "$(find "$PWD/moved" -type f -name malt-dump -executable)"):$PATH watched --mem-limit=1G --on-exit "$PROGRAMS/leak" 20 0 2>log
+    report
+    expect_site 0 remember leak.c leak
+    expect '(.sites[0].stack | length) == 1 and (.notes[0] | test("libunwind"))'
+}

@@ -1,0 +1,135 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2154 # common.bash sets started
+# Failures that are not the kernel's kills, and so need no cgroup.
+load ../common
+
+setup() { enter_scratch; }
+teardown() { release || true; }
+
+# refused STATUS 'ULIMIT OPTIONS' [OPTION...] COMMAND...
+refused() {
+    local wanted=$1 limits=$2
+    shift 2
+    rm -rf out
+    run "-$wanted" bash -c "ulimit $limits && exec \"\$@\"" bash malt-dump run --spool="$PWD/spool" --dir=out --at=oom "$@"
+    report
+    expect_no_leftovers
+}
+
+# expect_cause OUTCOME KIND SITE PATTERN
+expect_cause() {
+    expect ".outcome == \"$1\" and .causes[0].kind == \"$2\" and .victims[0].failure.stack[0].line == $(site_line refusals.c "$3")"
+    expect_text "$output" "$4"
+}
+
+@test "malloc fails under ulimit -v on a node with plenty free, and the program crashes" {
+    refused 139 '-v 400000' "$PROGRAMS/refusals" large
+    expect_cause allocation-failure address-space large \
+        'malloc of 600 MiB failed at large .*\(ulimit -v\) of 391 MiB.*reserved.*resident.*Fragmentation had no part'
+    # shellcheck disable=SC2016
+    run -0 bash -c "$(jq -r .request report.json)"' && exec "$0" large' "$PROGRAMS/refusals"
+}
+
+@test "so does a small one, under ulimit -v, ulimit -d or the program's own limit" {
+    refused 3 '-v 150000' "$PROGRAMS/refusals" small
+    expect_cause allocation-failure address-space small 'malloc of 200 B failed'
+    expect_site 0 small refusals.c small
+    refused 3 '-d 100000' "$PROGRAMS/refusals" small
+    expect_cause allocation-failure address-space small 'ulimit -d'
+    refused 3 '-c 0' "$PROGRAMS/refusals" own-limit
+    expect_cause allocation-failure address-space small 'ulimit -v\) of 200 MiB'
+}
+
+@test "the kernel's overcommit check refuses more than the node has" {
+    [[ $(</proc/sys/vm/overcommit_memory) == 0 ]] || skip "this machine overcommits differently"
+    refused 3 '-c 0' "$PROGRAMS/refusals" beyond-the-node
+    expect_cause allocation-failure address-space beyond 'malloc of 32.0 TiB .*overcommit'
+}
+
+@test "pthread_create fails" {
+    refused 3 '-v 200000 -s 8192' "$PROGRAMS/refusals" threads
+    expect_cause allocation-failure address-space threads 'pthread_create with a stack of 8.0 MiB failed'
+}
+
+@test "mappings reach vm.max_map_count" {
+    refused 3 '-c 0' "$PROGRAMS/refusals" map-count
+    expect_cause allocation-failure map-count maps "max_map_count allows $(sed -E ':a; s/([0-9])([0-9]{3})($|,)/\1,\2\3/; ta' /proc/sys/vm/max_map_count).*are from map_count"
+}
+
+@test "a negative size gets no advice to ask for more" {
+    refused 134 '-c 0' "$PROGRAMS/refusals" bad-size
+    expect_cause allocation-failure bad-size negative 'negative number -40'
+    expect '.request == ""'
+}
+
+@test "a stack overflow in the main thread, in another, and in an OpenMP worker" {
+    refused 139 '-s 4096' --on-thread-stack-using=200% "$PROGRAMS/refusals" recursion
+    expect '.outcome == "stack-overflow" and .request == "ulimit -s unlimited"'
+    expect_text "$output" 'the main thread overflowed its stack of 4.0 MiB at .*descend|at touch'
+    refused 139 '-s 8192' --on-thread-stack-using=200% "$PROGRAMS/refusals" recursion-in-thread
+    expect_text "$output" 'thread [0-9]+ overflowed its stack of 4.0 MiB.*pthread_attr_setstacksize'
+
+    refused 139 '-s 8192' --on-thread-stack-using=200% "$PROGRAMS/fields" automatic
+    expect_text "$output" 'the main thread overflowed .* at mesh::smooth fields.f90'
+    OMP_STACKSIZE=2M refused 139 '-s 8192' --on-thread-stack-using=200% "$PROGRAMS/fields" openmp
+    expect_text "$output" 'overflowed its stack of 2.0 MiB at mesh::smooth'
+    run -0 env "$(jq -r .request report.json)" "$PROGRAMS/fields" openmp
+}
+
+@test "the program's own crash handling stays as it was" {
+    refused 11 '-s 4096' --on-thread-stack-using=200% "$PROGRAMS/refusals" recursion-handled
+    expect_text "$output" 'handled'
+    rm -r out
+    run -11 watched --on-thread-stack-using=200% "$PROGRAMS/refusals" null-pointer-handled
+    expect_equal "$output" handled
+}
+
+@test "what has nothing to do with memory is never reported" {
+    run -139 watched --on-thread-stack-using=90% "$PROGRAMS/refusals" null-pointer
+    run -0 watched "$PROGRAMS/causes" calm-handled
+    run -3 watched "$PROGRAMS/refusals" recovers-then-fails
+    [[ ! -e out ]]
+
+    start_watched --mem-limit=100M --at=oom "$PROGRAMS/leak" 20 0
+    wait_until test -s ready
+    kill -KILL "$(<ready)"
+    release || true
+    [[ ! -e out ]]
+}
+
+wait_until_seen() {
+    wait_until test -s ready
+    malt-dump status --spool="$PWD/spool" "$1" >/dev/null
+}
+
+@test "a SIGKILL near the limit, from something that polls, is 'killed', with the profile" {
+    start_watched --mem-limit=100M --at=oom "$PROGRAMS/leak" 85 10
+    wait_until_seen "$started"
+    kill -KILL "$(<ready)"
+    release || true
+    expect_text "$(<log)" "was killed, not by the kernel, while it used 9[56].[0-9] MiB of its 100 MiB.*killed: pid $(<ready)"
+    report
+    expect '.outcome == "killed" and .dumps[0].profiles != []'
+    expect_site 0 remember leak.c leak
+}
+
+@test "when run and its watcher are killed too, report recovers the verdict from the spool" {
+    printf 'ClusterId = 31\nProcId = 2\nRequestMemory = ifThenElse(x, 1, 2)\n' >job.ad
+    printf 'memory = 100\r\n' >machine.ad
+    _CONDOR_JOB_AD=$PWD/job.ad _CONDOR_MACHINE_AD=$PWD/machine.ad \
+        start_watched --dir=malt-dump-%j --at=oom "$PROGRAMS/leak" 1 0 110
+    wait_until_seen 31.2
+    watcher=$(pgrep -f "malt-dump watch $PWD/spool/")
+    kill -KILL "$watcher" "$started" "$(<ready)"
+    for pid in "$watcher" "$started" "$(<ready)"; do wait_until is_gone "$pid"; done
+
+    report --spool="$PWD/spool" 31.2
+    expect '.outcome == "killed" and .limit_bytes == (100 | mib) and (.request | test("^request_memory=1[12]0M$"))'
+    expect_site 0 load_table leak.c table
+    expect_no_leftovers
+}
+
+@test "under Grid Engine the advice is about h_vmem, per slot" {
+    JOB_ID=9 SGE_JOB_SPOOL_DIR=/x NSLOTS=2 refused 139 '-v 409600' "$PROGRAMS/refusals" large
+    expect '.job == "9" and .limit_source == "rlimit" and (.request | test("^h_vmem=3[45]0M$"))'
+}

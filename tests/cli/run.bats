@@ -1,0 +1,119 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2154 # bats and common.bash set stderr and started
+load ../common
+
+setup() { enter_scratch; }
+teardown() { release || true; }
+
+@test "a healthy command prints nothing, leaves nothing, and keeps its status, input and output" {
+    run -42 --separate-stderr watched sh -c "cat; $PROGRAMS/leak 5 0; exit 42" <<<"typed"
+    expect_equal "$output/$stderr" $'typed\nfinished/'
+    [[ ! -e out ]]
+    expect_no_leftovers
+}
+
+@test "a command that cannot be run gives the shell's statuses" {
+    run -127 watched ./missing
+    expect_text "$output" '^malt-dump: ./missing: No such file'
+    touch plain
+    run -126 watched ./plain
+    expect_no_leftovers
+}
+
+@test "signals are passed on, and a death by signal is one" {
+    start_watched "$PROGRAMS/leak" 1 0
+    wait_until test -s ready
+    kill -TERM "$started"
+    wait "$started" || status=$?
+    started=
+    expect_equal "$status/$(<log)" 143/
+    expect_no_leftovers
+    run -0 python3 -c 'import subprocess, sys; print(subprocess.run(sys.argv[1:]).returncode)' \
+        malt-dump run --spool="$PWD/spool" "$PROGRAMS/refusals" null-pointer
+    expect_equal "$output" -11
+}
+
+@test "the command gets the limit, and keeps its own preload" {
+    # shellcheck disable=SC2016
+    LD_PRELOAD=$PROGRAMS/libfreelist.so run -0 watched --mem-limit=' 1.5 gib' sh -c 'echo "$MALT_DUMP_MEM_LIMIT $LD_PRELOAD"'
+    expect_equal "$output" "$((1536 * MIB)) $(realpath "$AGENT"):$PROGRAMS/libfreelist.so"
+}
+
+@test "--at=off takes an inherited agent away" {
+    LD_PRELOAD=$PROGRAMS/libfreelist.so run -0 watched malt-dump run --at=OFF env
+    expect_equal "$(grep -E '^(LD_PRELOAD|MALT_DUMP)' <<<"$output")" "LD_PRELOAD=$PROGRAMS/libfreelist.so"
+}
+
+@test "each level dumps once, with one line, and the program goes on" {
+    start_watched --mem-limit=100M --at='30%, 60M' "$PROGRAMS/leak" 70 5
+    wait_until has_lines 2 log
+    release
+    expect_text "$(<log)" '^malt-dump: [^ ]+ passed 30% of its 100 MiB; profiles are in out'$'\n''[^'$'\n'']* passed 60.0 MiB of its 100 MiB.*finished$'
+    report
+    expect '.outcome == "ok" and .limit_bytes == (100 | mib) and [.dumps[].trigger] == ["on-sys-full-at", "on-sys-full-at"]'
+    expect '.dumps[0].used_bytes >= (30 | mib) and .dumps[1].used_bytes >= (60 | mib) and .causes == []'
+    expect_site 0 remember leak.c leak
+    "$TESTS_DIR/check-profile.py" out/malt-*
+    expect_equal "$(stat -c %a out) $(cd out && compgen -G '*' | cut -d- -f1 | sort | xargs)" "700 malt malt node report"
+}
+
+@test "--mem-limit is measured over all of the command's processes, shared pages once" {
+    run -0 watched --mem-limit=100M "$PROGRAMS/causes" calm-idle-children 100
+    expect_equal "$output" ""
+    start_watched --mem-limit=100M sh -c "for i in 1 2 3; do $PROGRAMS/leak 20 0 & done; wait"
+    wait_until grep -q 'passed 80%' log
+}
+
+@test "the node record has the machine and each process's binding" {
+    watched --on-exit taskset -c 0 "$PROGRAMS/leak" 10 30 2>log
+    cp out/node-* report.json
+    expect ".machine | .cpus == $(nproc --all) and .memory > 0 and ([.numa_nodes[].memory] | add) == .memory"
+    expect '.dumps[0].processes[0] | (.numa_nodes | length) > 0 and (.cpus | length) > 0'
+}
+
+@test "profiles= bounds the profiles, largest first, and the record still has every process" {
+    start_watched --mem-limit=1G --profiles=2 --on-signal=USR1 sh -c "for size in 5 30 20 10; do $PROGRAMS/leak \$size 0 0 & done; wait"
+    wait_until has_lines 4 ready
+    malt-dump snapshot --spool="$PWD/spool" "$started"
+    expect_equal "$(jq -s -c 'map(.maltDump.held_bytes / 10485760 | floor) | sort' out/malt-*)" '[2,3]'
+    expect_equal "$(jq '[.dumps[0].processes[] | select(.command | test("leak [0-9]"))] | length' out/node-*)" 4
+}
+
+@test "dir takes patterns, and falls back on the home" {
+    USER=ada malt-dump run --spool="$PWD/spool" --on-exit --dir='deep/er/%u-100%%' true 2>log
+    exists 'deep/er/ada-100%/node-*'
+    touch blocked
+    run -0 malt-dump run --spool="$PWD/spool" --on-exit --dir=blocked/below true
+    expect_text "$output" 'details: malt-dump report home/malt-dump-'
+    exists 'home/malt-dump-*/node-*'
+}
+
+@test "a second run with the same job id replaces no file of the first" {
+    for _ in 1 2; do SLURM_JOB_ID=77 watched --on-exit "$PROGRAMS/leak" 5 0 2>log; done
+    expect_equal "$(compgen -G 'out/node-77.*' | wc -l) $(compgen -G 'out/malt-*' | wc -l)" "2 2"
+}
+
+@test "bad values are refused with what is accepted" {
+    run -2 watched --at=80 true
+    expect_text "$output" '--at: .*80% .*80M'
+    run -2 watched --sample=lots true
+    expect_text "$output" '--sample: .*512K.* all'
+    run -2 watched --on-exti true
+    expect_text "$output" 'nearest option is --on-exit'
+    run -2 malt-dump run --at=50%
+    run -2 malt-dump reprot
+    expect_text "$output" 'nearest is report'
+}
+
+@test "an install under a path with a space works" {
+    mkdir 'my tools'
+    cp -a "$BUILD_DIR/stage/root/." 'my tools'
+    PATH=$(dirname "$(find "$PWD/my tools" -type f -name malt-dump -executable)"):$PATH watched --mem-limit=1G --on-exit "$PROGRAMS/leak" 20 0 2>log
+    report
+    expect '.sites[0].stack[1].function == "main"'
+}
+
+@test "on-exit tells a healthy job its peak, and a request that fits" {
+    SLURM_JOB_ID=5 SLURM_MEM_PER_CPU=500 SLURM_CPUS_ON_NODE=2 run -0 watched --on-exit "$PROGRAMS/leak" 90 0
+    expect_text "$output" 'ended, with a peak of (99.[0-9]|10[0-9]) MiB of its 1000 MiB.*less would do: ask for --mem-per-cpu=6[4-9]M'
+}

@@ -1,0 +1,34 @@
+/* signalled [handles]: allocates without pause until "go" appears. With an argument it installs
+ * handlers of its own for SIGUSR1 and SIGINT, after start-up, and says how often they ran. */
+#include <signal.h>
+
+#include "program.h"
+
+static volatile sig_atomic_t arrivals;
+
+static void count(int number)
+{
+    (void)number;
+    arrivals++;
+}
+
+int main(int argc, char **argv)
+{
+    struct sigaction before;
+
+    (void)argv;
+    touch(malloc(8 * MIB), 8 * MIB); /* site: kept */
+    if (argc > 1) {
+        CHECK(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = count}, &before) == 0);
+        CHECK(before.sa_handler == SIG_DFL);
+        signal(SIGINT, count);
+        CHECK(signal(SIGINT, count) == count);
+    }
+    FILE *ready = fopen("ready", "a");
+    CHECK(ready && fprintf(ready, "%d\n", (int)getpid()) > 0 && fclose(ready) == 0);
+    while (access("go", F_OK) != 0)
+        for (size_t size = 1; size < 100000; size += 97)
+            free(keep(malloc(size)));
+    printf("%d arrivals\n", (int)arrivals);
+    return 0;
+}

@@ -1,0 +1,156 @@
+/* stress SCENARIO [COUNT]: goes past the agent's bounds, or spoils its ledger. Each holds before it
+ * ends, so that a test can look. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <sys/mman.h>
+
+#include "program.h"
+
+static size_t count;
+
+static FRAME void many_blocks(void)
+{
+    for (size_t i = 0; i < count; i++)
+        keep(malloc(32)); /* site: blocks */
+}
+
+/* The bits of `path` choose among two frames at each level. */
+static void *branch(size_t path, int levels, size_t size);
+
+static FRAME void *left(size_t path, int levels, size_t size) /* NOLINT(misc-no-recursion) */
+{
+    return keep(branch(path, levels, size));
+}
+
+static FRAME void *right(size_t path, int levels, size_t size) /* NOLINT(misc-no-recursion) */
+{
+    return keep(branch(path, levels, size));
+}
+
+static FRAME void *branch(size_t path, int levels, size_t size) /* NOLINT(misc-no-recursion) */
+{
+    if (levels == 0)
+        return keep(malloc(size)); /* site: leaf */
+    return keep((path & 1 ? left : right)(path >> 1, levels - 1, size));
+}
+
+static void many_stacks(void)
+{
+    for (size_t path = 0; path < count; path++)
+        branch(path, 20, 1000);
+}
+
+static FRAME void late_leak(void)
+{
+    for (size_t path = 0; path < count; path++)
+        free(branch(path, 20, 100000));
+    for (int i = 0; i < 100; i++)
+        keep(malloc(100000)); /* site: late */
+}
+
+static void deep_stack(void)
+{
+    branch(0, (int)count / 2, 10 * MIB);
+}
+
+static pthread_barrier_t all_started;
+
+static FRAME void *allocate_and_wait(void *unused)
+{
+    for (int i = 0; i < 100; i++)
+        keep(malloc(1000)); /* site: threads */
+    pthread_barrier_wait(&all_started);
+    pause();
+    return unused;
+}
+
+static void many_threads(void)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 64 << 10);
+    pthread_barrier_init(&all_started, NULL, (unsigned)count + 1);
+    for (size_t i = 0; i < count; i++)
+        CHECK(pthread_create(&thread, &attributes, allocate_and_wait, NULL) == 0);
+    pthread_barrier_wait(&all_started);
+}
+
+/* Writes over its ledger's mappings, as a wild pointer might: `count` bytes of each, from its start
+ * if that is a multiple of the page size, and scattered otherwise. */
+static void scribble(void)
+{
+    uint64_t random = count;
+    void *blocks[64];
+    char line[512];
+
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        blocks[i] = touch(branch(i, 6, MIB), MIB);
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (maps && fgets(line, sizeof line, maps)) {
+        volatile char *start = (char *)strtoul(line, NULL, 16);
+
+        for (size_t i = 0; strstr(line, "/ledger-") && i < count; i++) {
+            random = random * 6364136223846793005U + 1442695040888963407U;
+            start[count % PAGE ? (random >> 20) % PAGE : i] = (char)(random >> 56);
+        }
+    }
+    for (size_t i = 0; i < LENGTH(blocks); i += 2)
+        free(blocks[i]);
+    many_stacks();
+}
+
+/* Each thread keeps a shared count of what it holds, which a test compares with the ledger. */
+struct holding {
+    uint64_t blocks;
+    char own_cache_line[56];
+};
+
+static FRAME void *churn(void *argument)
+{
+    volatile struct holding *holding = argument;
+    uint64_t random = (uintptr_t)argument;
+    void *blocks[512] = {0};
+
+    for (;;) {
+        random = random * 6364136223846793005U + 1442695040888963407U;
+        void **slot = &blocks[(random >> 33) % LENGTH(blocks)];
+
+        if (*slot) {
+            free(*slot);
+            *slot = NULL;
+            holding->blocks--;
+        } else {
+            *slot = branch(random >> 50, 8, 1 << 16);
+            holding->blocks++;
+        }
+    }
+    return NULL;
+}
+
+static void churn_until_killed(void)
+{
+    int fd = open("holdings", O_RDWR);
+    struct holding *holdings = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    pthread_t thread;
+
+    CHECK(holdings != MAP_FAILED);
+    for (size_t i = 0; i < count; i++)
+        pthread_create(&thread, NULL, churn, &holdings[i]);
+    pause();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {
+        {"blocks", many_blocks},      {"stacks", many_stacks},   {"late-leak", late_leak},
+        {"deep", deep_stack},         {"threads", many_threads}, {"scribble", scribble},
+        {"churn", churn_until_killed}};
+
+    count = argument(argc, argv, 2, 1);
+    int status = play(argc, argv, scenarios, LENGTH(scenarios));
+    hold();
+    return status;
+}
