@@ -12,7 +12,10 @@
 #include "agent/next.h"
 #include "agent/thread_stacks.h"
 #include "lib/base/clock.h"
+#include "lib/base/number.h"
 #include "lib/base/text.h"
+
+enum { NOTABLE_INTERVALS = 256 }; /* about 4% of the task's share of the limit */
 
 static void read_high_water_marks(void *unused)
 {
@@ -21,6 +24,8 @@ static void read_high_water_marks(void *unused)
 
     (void)unused;
     kernel_read_file("/proc/self/status", text, sizeof text);
+    status->anonymous_bytes = text_field_number(text, "RssAnon");
+    status->file_bytes = text_field_number(text, "RssFile");
     status->peak_resident_bytes = text_field_number(text, "VmHWM");
     status->peak_virtual_bytes = text_field_number(text, "VmPeak");
     status->locked_bytes = text_field_number(text, "VmLck") + text_field_number(text, "VmPin");
@@ -44,17 +49,21 @@ static void mark_end(struct ledger_header *header, enum ledger_end end)
 static void note_exit(int status, void *unused)
 {
     int saved_errno = errno;
-    bool measures = image.mode == IMAGE_ON && (image.settings.duties & DUTY_MEASURE_EXIT);
-    struct ledger_header *header = measures ? ledger_ensure() : ledger_of_this_process();
+    bool keeps = image.mode == IMAGE_ON && (image.settings.duties & DUTY_KEEP_LEDGER);
+    struct ledger_header *header = keeps ? ledger_ensure() : ledger_of_this_process();
 
     (void)unused;
     if (header) {
         header->status.exit_status = status & 0xff;
-        if (measures || header->status.exit_status != 0)
+        /* Many short commands must not fill the spool faster than the watcher empties it. One that
+         * was large may have passed a threshold between two looks. */
+        bool is_of_interest =
+            header->status.exit_status != 0 || keeps ||
+            header->status.peak_bytes >= most(NOTABLE_INTERVALS * image.settings.interval, MIB);
+        if (is_of_interest)
             guard_call(measure, NULL);
         mark_end(header, LEDGER_EXITED);
-        /* Many short commands must not fill the spool faster than the watcher empties it. */
-        if (header->status.exit_status == 0 && !(image.settings.duties & DUTY_KEEP_LEDGER))
+        if (!is_of_interest)
             ledger_delete();
     }
     errno = saved_errno;

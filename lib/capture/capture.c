@@ -104,11 +104,11 @@ static void add_failure(struct capture *capture, struct process *process,
 static void add_full_lock_limit(struct capture *capture, struct process *process,
                                 const struct watched *watched)
 {
-    *ARRAY_PUSH(process->failures, process->failure_count) = (struct failure){
-        .call = CALL_MLOCK,
-        .stack = builder_stack(&capture->builder, NULL, NULL, 0, true),
-        .lock_limit = watched->lock_limit,
-        .locked = most(watched->status.memory.locked, watched->totals.locked_bytes)};
+    *ARRAY_PUSH(process->failures, process->failure_count) =
+        (struct failure){.call = CALL_MLOCK,
+                         .stack = builder_stack(&capture->builder, NULL, NULL, 0, true),
+                         .lock_limit = watched->lock_limit,
+                         .locked = watched->status.memory.locked};
 }
 
 static void describe_process(struct process *process, const struct member *member,
@@ -147,10 +147,6 @@ static void describe_process(struct process *process, const struct member *membe
         .static_frame = NO_FRAME,
         .deepest_stack = watched->deepest_stack.used,
         .gaps = member->ledger_fd >= 0 && !member->ledger ? GAP_DAMAGED : 0};
-    process->memory.peak_resident =
-        most(process->memory.peak_resident, watched->totals.peak_resident_bytes);
-    process->memory.peak_virtual =
-        most(process->memory.peak_virtual, watched->totals.peak_virtual_bytes);
 }
 
 static void describe_ledger(struct process *process, const struct ledger *ledger)
@@ -197,10 +193,15 @@ static void add_process(struct capture *capture, struct member *member, const st
     if (look->static_path[0])
         process->static_frame = (int32_t)builder_data_frame(
             &capture->builder, look->static_path, look->static_stamp, look->static_offset);
-    sites_capture(&capture->builder, process, member->ledger_fd, member->ledger, look,
-                  is_prominent
-                      ? MOST_SITES
-                      : clamp(SITES_PER_DUMP / capture->member_count, FEWEST_SITES, MOST_SITES));
+    /* Nothing says how much it held if it was cut down after it last allocated, and unseen. */
+    const struct watched *watched = member->watched;
+    bool is_held_known = member->status_fd >= 0 || event->hit_limit || process->failure_count > 0 ||
+                         watched->totals.peak_resident_bytes > 0 ||
+                         watched->seen_us >= watched->ledger_started_us + watched->totals.last_us;
+    sites_capture(
+        &capture->builder, process, member->ledger_fd, member->ledger, look, is_held_known,
+        is_prominent ? MOST_SITES
+                     : clamp(SITES_PER_DUMP / capture->member_count, FEWEST_SITES, MOST_SITES));
 }
 
 static void add_shared_file(const char *path, uint64_t size, void *argument)
@@ -254,6 +255,21 @@ static bool wants_profile(const struct member *member, const struct event *event
            !(event->trigger <= TRIGGER_STACK || event->trigger == TRIGGER_ALLOCATION_COUNT);
 }
 
+/* A process may end before the event that it caused is seen, and the gauge then reads low. */
+static void count_the_departed(struct dump *dump)
+{
+    uint64_t held = 0;
+
+    if (dump->trigger == TRIGGER_EXIT || dump->trigger == TRIGGER_FULL || dump->hit_limit ||
+        dump->process_count == 0 || dump->processes[0].fate == FATE_RUNNING ||
+        dump->limit.source == LIMIT_RLIMIT)
+        return;
+    for (size_t i = 0; i < dump->process_count; i++)
+        held += dump->processes[i].outside_limit ? 0 : dump->processes[i].held;
+    dump->used = most(dump->used, held);
+    dump->peak = most(dump->peak, dump->used);
+}
+
 void capture_take(struct capture *capture, struct state *state, const int *ledger_fds, int spool,
                   const struct event *event)
 {
@@ -284,6 +300,7 @@ void capture_take(struct capture *capture, struct state *state, const int *ledge
             member->ledger = NULL;
         }
     }
+    count_the_departed(&capture->dump);
     find_shared_files(capture, state);
     capture_record(&capture->record, state, event->level);
 }

@@ -151,14 +151,12 @@ static int by_importance(const void *a, const void *b)
                : descending(first->watched->totals.peak_bytes, second->watched->totals.peak_bytes);
 }
 
-/* A step that was over before the watcher looked has only what the agent noted at its exit. */
 static uint64_t held_at_peak(const struct watched *watched)
 {
     const struct proc_memory *memory = &watched->status.memory;
     uint64_t files = excess(memory->resident, memory->anonymous);
 
-    return excess(most(memory->peak_resident, watched->totals.peak_resident_bytes),
-                  files + watched->look.inherited);
+    return excess(memory->peak_resident, files + watched->look.inherited);
 }
 
 void members_gather(struct capture *capture, struct state *state, const int *ledger_fds, int spool,
@@ -172,8 +170,7 @@ void members_gather(struct capture *capture, struct state *state, const int *led
         share_out_the_limit(capture, event, state->plan.limits.levels[event->level].hard_bytes);
     for (struct member *member = capture->members;
          member < capture->members + capture->member_count; member++)
-        if (member->status_fd < 0 && !event->hit_limit &&
-            (event->trigger == TRIGGER_EXIT || !member->watched->seen_us))
+        if (event->trigger == TRIGGER_EXIT)
             member->held = most(member->held, held_at_peak(member->watched));
     ARRAY_SORT(capture->members, capture->member_count, by_importance);
 }

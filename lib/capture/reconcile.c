@@ -94,13 +94,30 @@ static void fill_parts(const struct claim *claims, size_t count, const struct lo
     extend_dominant_part(parts, look, held);
 }
 
+static uint64_t outside_sites(const struct look *look)
+{
+    return excess(look->own + look->in_shared_sites, look->in_sites);
+}
+
+uint64_t reconcile_guess_held(struct claim *claims, size_t count, const struct look *look,
+                              uint64_t limit)
+{
+    uint64_t held = outside_sites(look);
+
+    for (size_t i = 0; i < count; i++) {
+        uint64_t room = start_claim(&claims[i], look).room;
+
+        held += claims[i].resident + (room <= limit ? room : 0);
+    }
+    return excess(held, look->in_shared_sites);
+}
+
 void reconcile(struct claim *claims, size_t count, const struct look *look, uint64_t held,
-               struct parts *parts)
+               bool is_held_known, struct parts *parts)
 {
     struct opening *openings = memory_zeroed(count, sizeof *openings);
     uint64_t pool = held + look->in_shared_sites;
-    /* Memory that the allocator kept is the first that it hands out again. */
-    uint64_t elsewhere = excess(look->own + look->in_shared_sites, look->in_sites);
+    uint64_t elsewhere = outside_sites(look);
     uint64_t known = 0;
     uint64_t all_room = 0;
 
@@ -109,11 +126,13 @@ void reconcile(struct claim *claims, size_t count, const struct look *look, uint
         all_room += openings[i].room;
         known += claims[i].resident;
     }
+    /* Memory that the allocator kept is the first that it hands out again. */
     uint64_t doubtful = excess(pool + look->retained, known + elsewhere);
     uint64_t unplaced = excess(pool, known + elsewhere);
     /* Where the requests can account for all that is new, each has what the others cannot take. */
-    uint64_t to_place =
-        unplaced <= all_room + all_room / 8 + pool / 32 ? least(unplaced, all_room) : 0;
+    uint64_t to_place = is_held_known && unplaced <= all_room + all_room / 8 + pool / 32
+                            ? least(unplaced, all_room)
+                            : 0;
     ARRAY_SORT(openings, count, by_likelihood);
     for (const struct opening *opening = openings; opening < openings + count; opening++) {
         struct claim *claim = opening->claim;

@@ -17,6 +17,10 @@ struct claim {
 
 /* The parts add up to no more than held. What they lack is unexplained. */
 void reconcile(struct claim *claims, size_t count, const struct look *look, uint64_t held,
-               struct parts *parts);
+               bool is_held_known, struct parts *parts);
+
+/* Where the total is not known: what it is if all that could have been touched was. */
+uint64_t reconcile_guess_held(struct claim *claims, size_t count, const struct look *look,
+                              uint64_t limit);
 
 #endif

@@ -177,10 +177,11 @@ static void list_site(struct builder *builder, struct process *process, const st
 }
 
 void sites_capture(struct builder *builder, struct process *process, int ledger_fd,
-                   const struct ledger *ledger, const struct look *look, size_t quota)
+                   const struct ledger *ledger, const struct look *look, bool is_held_known,
+                   size_t quota)
 {
     if (!ledger) {
-        reconcile(NULL, 0, look, process->held, &process->parts);
+        reconcile(NULL, 0, look, process->held, true, &process->parts);
         return;
     }
     uint64_t age_us =
@@ -190,7 +191,11 @@ void sites_capture(struct builder *builder, struct process *process, int ledger_
                                : gather_claims(ledger_fd, ledger);
     struct history slots = {0};
 
-    reconcile(claims, ledger->header.counts[LEDGER_STACKS], look, process->held, &process->parts);
+    size_t count = ledger->header.counts[LEDGER_STACKS];
+    if (!is_held_known)
+        process->held = most(process->held,
+                             reconcile_guess_held(claims, count, look, builder->dump->limit.bytes));
+    reconcile(claims, count, look, process->held, is_held_known, &process->parts);
     history_record(&slots, age_us, 0);
     process->age_s = clock_seconds(age_us);
     process->slot_s = clock_seconds(history_slot_us(&slots));

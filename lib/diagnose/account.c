@@ -60,9 +60,8 @@ void account_for_limit(struct verdict *verdict)
     if (dump->hit_limit)
         verdict->parts_total = dump->used;
     else
-        verdict->parts_total = is_measured && !verdict->has_failed
-                                   ? usage->used
-                                   : most(is_measured ? usage->used : 0, held);
+        verdict->parts_total =
+            is_measured ? most(usage->used, dump->trigger == TRIGGER_FULL ? 0 : dump->used) : held;
 
     /* The processes were not all measured at the kernel's instant. */
     scale_to_fit(parts, PART_SHARED, PART_OWN, verdict->parts_total);

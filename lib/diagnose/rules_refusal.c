@@ -84,7 +84,8 @@ bool rule_map_count(const struct verdict *verdict, struct cause *cause)
     SAY(cause, ". The process had %s mappings, and vm.max_map_count allows %s.",
         figure_count(failure->mapping_count).text, figure_count(cap).text);
     if (cause->site)
-        SAY(cause, " About %s are from %s.", figure_count(cause->site->here.blocks).text,
+        SAY(cause, " About %s are from %s.",
+            figure_count(least(cause->site->here.blocks, failure->mapping_count)).text,
             path_phrase_to_application(&cause->site->path).text);
     ADVISE(cause, "make fewer and larger mappings, or have the site raise vm.max_map_count; more "
                   "memory cannot help");

@@ -217,11 +217,10 @@ static struct agent_settings settings_for(const struct plan *plan)
         settings.interval = options->sample == SAMPLE_ALL ? 0 : options->sample;
     if (options->on_exit || options->signals || options->allocation_count)
         settings.duties |= DUTY_KEEP_LEDGER;
-    if (options->on_exit)
-        settings.duties |= DUTY_MEASURE_EXIT;
+
     for (int i = 0; i < PROCESS_LEVEL_COUNT; i++)
         if (level_is_set(options->process_levels[i]))
-            settings.duties |= DUTY_KEEP_LEDGER | DUTY_MEASURE_EXIT;
+            settings.duties |= DUTY_KEEP_LEDGER;
     if (level_is_set(options->process_levels[LEVEL_STACK]))
         settings.duties |= DUTY_WATCH_STACKS;
     if (proc_read_setting("vm/overcommit_memory") == STRICT_OVERCOMMIT)

@@ -216,7 +216,9 @@ struct ledger_status {
     uint32_t pending_stack; /* of a call that is filling pending_bytes before it returns */
     uint64_t pending_bytes;
     uint64_t ended_us;
-    uint64_t peak_resident_bytes, peak_virtual_bytes, locked_bytes, lock_limit; /* at exit */
+    /* As the kernel had them at exit, if it failed or if the settings ask for them. */
+    uint64_t anonymous_bytes, file_bytes, peak_resident_bytes, peak_virtual_bytes, locked_bytes,
+        lock_limit;
     /* Among threads that have ended: the most bytes used, and the largest share of a stack. */
     struct ledger_stack_use deepest_stack, fullest_stack;
 };

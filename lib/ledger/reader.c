@@ -32,8 +32,8 @@ static bool is_count(double count)
 static bool is_status(const struct ledger_status *status)
 {
     return status->live_bytes < IMPOSSIBLE_LIVE && status->peak_bytes < IMPOSSIBLE_LIVE &&
-           status->own_bytes < IMPOSSIBLE_LIVE && status->interval < IMPOSSIBLE_TOTAL &&
-           status->peak_resident_bytes < IMPOSSIBLE_LIVE &&
+           status->own_bytes < IMPOSSIBLE_LIVE && status->anonymous_bytes < IMPOSSIBLE_LIVE &&
+           status->interval < IMPOSSIBLE_TOTAL && status->peak_resident_bytes < IMPOSSIBLE_LIVE &&
            status->locked_bytes < IMPOSSIBLE_LIVE && status->last_us < IMPOSSIBLE_TIME &&
            status->ended_us < IMPOSSIBLE_TIME && status->end <= LEDGER_EXECED &&
            status->gaps < GAP_DAMAGED && is_count(status->live_count) &&

@@ -14,10 +14,9 @@
 enum { SPOOL_PATH_SIZE = 320, SETTINGS_TEXT_SIZE = 128 };
 
 enum agent_duty {
-    DUTY_KEEP_LEDGER = 1 << 0,   /* leave the ledger behind after a clean exit */
-    DUTY_MEASURE_EXIT = 1 << 1,  /* note the kernel's high-water marks at exit */
-    DUTY_WATCH_STACKS = 1 << 2,  /* list thread stacks, and catch their overflow */
-    DUTY_CHECK_RESULTS = 1 << 3, /* even small allocations may fail on this node */
+    DUTY_KEEP_LEDGER = 1 << 0,   /* have a ledger from the start, and leave it behind at the end */
+    DUTY_WATCH_STACKS = 1 << 1,  /* list thread stacks, and catch their overflow */
+    DUTY_CHECK_RESULTS = 1 << 2, /* even small allocations may fail on this node */
 };
 
 struct agent_settings {

@@ -259,8 +259,7 @@ void census_resume(struct watch *watch)
 
 static uint64_t size_at_peak(const struct watched *process)
 {
-    return most(process->totals.peak_bytes,
-                most(process->status.memory.anonymous, process->totals.peak_resident_bytes));
+    return most(process->totals.peak_bytes, process->status.memory.anonymous);
 }
 
 static bool is_worth_keeping(const struct watch *watch, const struct watched *process)

@@ -28,8 +28,7 @@ static bool was_ended_by_refusal(const struct watched *process)
 
 static bool had_locked_all_it_may(const struct watched *process)
 {
-    uint64_t locked = watched_has_exit_record(process) ? process->totals.locked_bytes
-                                                       : process->status.memory.locked;
+    uint64_t locked = process->status.memory.locked;
 
     return process->lock_limit > 0 && process->lock_limit < UINT64_MAX &&
            locked >= process->lock_limit - process->lock_limit / 10;

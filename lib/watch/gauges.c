@@ -143,13 +143,13 @@ static uint64_t unseen_peak(const struct watch *watch, uint32_t level)
 
     EACH_WATCHED (process, watch->state) {
         const struct proc_memory *memory = &process->status.memory;
-        uint64_t peak = most(memory->peak_resident, process->totals.peak_resident_bytes);
+        uint64_t peak = memory->peak_resident;
         uint64_t files = excess(memory->resident, memory->anonymous + memory->shared);
 
         if (process->role != ROLE_JOB || process->origin.forked)
             continue;
         if (limit->source == LIMIT_RLIMIT)
-            rise = most(rise, most(memory->peak_virtual, process->totals.peak_virtual_bytes));
+            rise = most(rise, memory->peak_virtual);
         else if (is_summed(limit)) /* with no cgroup to ask, the ledger is the second witness */
             rise = most(rise, least(excess(peak, files), process->totals.peak_bytes / 8 * 9));
         else

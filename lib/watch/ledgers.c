@@ -76,6 +76,19 @@ static bool has_left_for_good(const struct watch *watch, const struct ledger_hea
             header->identity.started_us + header->status.ended_us + SECOND < watch->now_us);
 }
 
+/* They are later than any that we saw. */
+static void take_last_figures(struct watched *process, const struct ledger_status *status)
+{
+    struct proc_memory *memory = &process->status.memory;
+
+    memory->anonymous = status->anonymous_bytes;
+    memory->resident = status->anonymous_bytes + status->file_bytes + memory->shared;
+    memory->peak_resident = status->peak_resident_bytes;
+    memory->peak_virtual = status->peak_virtual_bytes;
+    memory->locked = status->locked_bytes;
+    process->lock_limit = status->lock_limit;
+}
+
 void ledgers_refresh(struct watch *watch, struct watched *process)
 {
     struct ledger_header header;
@@ -92,8 +105,8 @@ void ledgers_refresh(struct watch *watch, struct watched *process)
     process->failure.call = header.failure.call;
     process->failure.time_us = header.failure.time_us;
     process->failure.allocated_bytes = header.failure.allocated_bytes;
-    if (header.status.end == LEDGER_EXITED && header.status.locked_bytes > 0)
-        process->lock_limit = header.status.lock_limit;
+    if (header.status.end == LEDGER_EXITED && header.status.peak_resident_bytes > 0)
+        take_last_figures(process, &header.status);
 }
 
 /* A process knows itself by the pid of its own namespace, which another container may use too. */
@@ -207,6 +220,7 @@ static bool adopt(struct watch *watch, const char *name, int fd)
     }
     if (header.status.end != LEDGER_EXECED || !process->command[0]) {
         text_copy(process->command, sizeof process->command, identity->command);
+        process->origin.forked = identity->forked; /* we may have seen it only before its exec */
         process->rank = identity->rank >= 0 || !process->is_task ? identity->rank : process->rank;
     }
     return attach(watch, process, name, fd, identity->started_us);

@@ -196,9 +196,9 @@ static struct ledger_stack_use find_deep_stack(const struct watch *watch, struct
 static uint64_t mark_of(const struct watched *process, enum process_level which)
 {
     if (which == LEVEL_RSS)
-        return most(process->status.memory.peak_resident, process->totals.peak_resident_bytes);
+        return process->status.memory.peak_resident;
     if (which == LEVEL_VIRT)
-        return most(process->status.memory.peak_virtual, process->totals.peak_virtual_bytes);
+        return process->status.memory.peak_virtual;
     return process->totals.peak_bytes;
 }
 

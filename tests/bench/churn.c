@@ -1,5 +1,6 @@
-/* churn PAIRS THREADS: malloc/free pairs of 16..512 B from 64 call paths, ~12 frames deep.
- * PAIRS is per thread. Each thread keeps a ring of 1024 live blocks. */
+/* churn PAIRS THREADS [LIVE_MIB]: malloc/free pairs of 16..512 B from 64 call paths, ~12 frames
+ * deep. PAIRS is per thread. Each thread keeps a ring of 1024 live blocks. LIVE_MIB more stay live,
+ * in blocks of 4 KiB. */
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -52,6 +53,10 @@ int main(int c, char **v)
     pthread_t t[64];
     if (n < 1 || n > 64)
         return 2;
+    for (long blocks = c > 3 ? atol(v[3]) * 256 : 0; blocks > 0; blocks--) {
+        void *block = malloc(4096);
+        KEEP(block);
+    }
     for (long i = 1; i < n; i++)
         pthread_create(t + i, 0, worker, (void *)i);
     worker(0);

@@ -141,6 +141,7 @@ has_dumps() { report && expect "[.dumps[] | select(.trigger == \"$1\" and .profi
     release || true
     expect_text "$(<log)" 'hit its memory limit.*note: the record of pid [0-9]+ ends early, for want of room in the spool'
 
+    run ! cp /dev/zero "$(node_root n1)/run/small-spool/filler"
     run -0 srun --mem=100M --malt-dump "$PROGRAMS/leak" 5 0
     expect_text "$output" '^malt-dump: not watching this step: .*No space left on device'$'\n''finished$'
     expect_equal "$(ls "$(node_root n1)/run/small-spool")" filler

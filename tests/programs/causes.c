@@ -272,8 +272,7 @@ static void thread_stacks(void)
 static void huge_pages(void)
 {
     size_t size = vary(4, 2, 8) * limit;
-    char *sparse = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-                        0); /* site: sparse */
+    char *sparse = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     CHECK(sparse != MAP_FAILED && madvise(sparse, size, MADV_HUGEPAGE) == 0);
     for (size_t at = 0; at < size; at += 2 * MIB) {

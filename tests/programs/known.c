@@ -47,10 +47,9 @@ static FRAME void mappings(void)
 
     munmap(holed + 10 * PAGE, 30 * PAGE);
     munmap(holed + 95 * PAGE, 5 * PAGE);
-    keep(mremap(small, PAGE, 5000 * PAGE, MREMAP_MAYMOVE)); /* site: mremap */
-    keep(ANONYMOUS(covered, 8 * PAGE, MAP_FIXED));          /* site: cover */
-    keep(mmap(NULL, 1000 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-              0)); /* site: reserved */
+    keep(mremap(small, PAGE, 5000 * PAGE, MREMAP_MAYMOVE));               /* site: mremap */
+    keep(ANONYMOUS(covered, 8 * PAGE, MAP_FIXED));                        /* site: cover */
+    keep(mmap(NULL, MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)); /* site: reserved */
 }
 
 /* The process peaks at 30 MiB with the last allocation, and then falls. */

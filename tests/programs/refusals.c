@@ -51,10 +51,13 @@ static void threads(void)
 static void map_count(void)
 {
     /* Neighbours that differ in protection are not merged. */
-    for (int i = 0;; i++)
-        if (mmap(NULL, PAGE, i % 2 ? PROT_READ : PROT_READ | PROT_WRITE,
-                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) /* site: maps */
+    for (int i = 0;; i++) {
+        int access = i % 2 ? PROT_READ : PROT_READ | PROT_WRITE;
+        void *page = mmap(NULL, PAGE, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); /* site: maps */
+
+        if (page == MAP_FAILED)
             exit(3);
+    }
 }
 
 static void bad_size(void)

@@ -1,0 +1,101 @@
+#include "tests/unit/replay.h"
+#include "tests/unit/unit.h"
+
+static const struct stated_limit slurm_says_100m = {100 * MIB, LIMIT_SCHEDULER};
+
+static void place_in_v2_step(void)
+{
+    replay_place(2, V2_STEP "/user/task_0");
+    replay_file(V2_STEP "/user/task_0", "memory.max", "max\n");
+    replay_file(V2_STEP, "memory.current", "0\n");
+    replay_file(V2_STEP, "memory.stat", "anon 0\n");
+}
+
+TEST(v2_has_a_limit_on_the_step_and_one_on_the_job)
+{
+    place_in_v2_step();
+    replay_file(V2_STEP "/user", "memory.high", "104857600\n");
+    replay_file(V2_STEP "/user", "memory.max", "157286400\n");
+    replay_file(V2_JOB, "memory.max", "419430400\n");
+    replay_file("/system.slice", "memory.max", "34359738368\n");
+
+    struct limits limits = replay_limits(slurm_says_100m);
+    assert_string_equal(limits.step_cgroup, V2_STEP);
+    assert_int_equal(limits.count, 2);
+    assert_int_equal(limits.levels[0].scope, SCOPE_JOB);
+    assert_int_equal(limits.levels[0].bytes, 400 * MIB);
+    assert_int_equal(limits_lowest(&limits)->bytes, 100 * MIB);
+    assert_int_equal(limits_lowest(&limits)->hard_bytes, 150 * MIB);
+}
+
+TEST(an_outer_cgroup_counts_where_it_is_tighter)
+{
+    place_in_v2_step();
+    replay_file("/system.slice", "memory.max", "52428800\n");
+
+    struct limits limits = replay_limits(slurm_says_100m);
+    assert_int_equal(limits_lowest(&limits)->bytes, 50 * MIB);
+}
+
+TEST(v1_writes_no_limit_as_a_vast_one)
+{
+    replay_place(1, V1_STEP "/task_0");
+    replay_file(V1_STEP, "memory.limit_in_bytes", "9223372036854771712\n");
+    replay_file(V1_STEP, "memory.usage_in_bytes", "0\n");
+    replay_file(V1_STEP, "memory.stat", "total_rss 0\n");
+
+    struct limits limits = replay_limits(slurm_says_100m);
+    assert_int_equal(limits.count, 1);
+    assert_int_equal(limits.levels[0].source, LIMIT_SCHEDULER);
+    assert_string_equal(limits.levels[0].cgroup, V1_STEP);
+    assert_int_equal(replay_limits((struct stated_limit){0}).levels[0].bytes, 64 * GIB);
+}
+
+TEST(v1_kills_are_summed_over_the_tasks)
+{
+    replay_place(1, V1_STEP "/task_0");
+    replay_file(V1_STEP, "memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 1\n");
+    replay_file(V1_STEP "/task_3", "memory.oom_control",
+                "oom_kill_disable 0\nunder_oom 0\noom_kill 2\n");
+
+    struct limits limits = replay_limits(slurm_says_100m);
+    assert_int_equal(cgroup_read_kills(&limits.tree, V1_STEP), 3);
+}
+
+TEST(page_cache_is_not_in_use_but_tmpfs_is)
+{
+    place_in_v2_step();
+    replay_file(V2_JOB, "memory.current", "1000000\n");
+    replay_file(V2_JOB, "memory.stat",
+                "anon 100000\nfile 850000\npagetables 10000\nshmem 200000\ninactive_file 600000\n"
+                "active_file 50000\nslab_reclaimable 40000\n");
+    assert_int_equal(replay_usage(V2_JOB).used, 310000);
+
+    /* The total was read before half of the cache was dropped, and the statistics after. */
+    replay_file(V2_JOB, "memory.stat",
+                "anon 100000\npagetables 10000\nshmem 200000\ninactive_file 300000\n");
+    assert_int_equal(replay_usage(V2_JOB).used, 310000);
+}
+
+TEST(v1_kernel_caches_are_not_in_use)
+{
+    replay_place(1, V1_STEP);
+    replay_file(V1_STEP, "memory.usage_in_bytes", "1000000\n");
+    replay_file(V1_STEP, "memory.kmem.usage_in_bytes", "700000\n");
+    replay_file(V1_STEP, "memory.stat", "rss 0\ntotal_rss 200000\ntotal_inactive_file 100000\n");
+    assert_int_equal(replay_usage(V1_STEP).used, 200000);
+}
+
+#define REPLAYED(test) cmocka_unit_test_setup_teardown(test, replay_begin, replay_end)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {REPLAYED(v2_has_a_limit_on_the_step_and_one_on_the_job),
+                                       REPLAYED(an_outer_cgroup_counts_where_it_is_tighter),
+                                       REPLAYED(v1_writes_no_limit_as_a_vast_one),
+                                       REPLAYED(v1_kills_are_summed_over_the_tasks),
+                                       REPLAYED(page_cache_is_not_in_use_but_tmpfs_is),
+                                       REPLAYED(v1_kernel_caches_are_not_in_use)};
+
+    return cmocka_run_group_tests_name("system", tests, NULL, NULL);
+}

@@ -1,0 +1,208 @@
+#include "lib/base/memory.h"
+#include "lib/render/text.h"
+#include "lib/symbols/demangle.h"
+#include "tests/unit/made_up.h"
+#include "tests/unit/replay.h"
+#include "tests/unit/unit.h"
+
+static char text[8192];
+static size_t line_count;
+static char kinds[128];
+
+/* Leaves the printed verdict in `text`, unwrapped, and its causes in `kinds`. Frees the records. */
+static void judge(struct record *records, size_t count)
+{
+    struct verdict *verdict = verdict_create(records, count, &(struct focus){0});
+    FILE *file = fmemopen(text, sizeof text, "w");
+    struct page page;
+
+    page_open(&page, "", false);
+    text_write_verdict(&page, verdict, "dir");
+    line_count = page.line_count;
+    page_close(&page, file);
+    fclose(file);
+    for (char *fold; (fold = strstr(text, "\n  "));)
+        memmove(fold, fold + 2, strlen(fold + 2) + 1);
+    kinds[0] = '\0';
+    for (size_t i = 0; i < verdict->cause_count; i++)
+        text_append(kinds, sizeof kinds, i ? " %s" : "%s", verdict->causes[i].kind);
+    verdict_destroy(verdict);
+    for (size_t i = 0; i < count; i++)
+        record_clear(&records[i]);
+}
+
+TEST(growth_is_extended_to_the_time_limit_in_the_form_of_the_request)
+{
+    struct record record = made_up_record(0, 4000 * MIB);
+    struct process *process = made_up_process(&record, 0, "./app");
+
+    record.job.request_form = REQUEST_PER_CPU;
+    record.job.request_bytes = 1000 * MIB;
+    made_up_site(&record, process, "table", 3000 * MIB, 3000 * MIB, 1);
+    made_up_site(&record, process, "leak", 0, 1000 * MIB, 100000);
+    judge(&record, 1);
+    assert_string_equal(kinds, "growth");
+    assert_contains(text, "(4 CPUs x 1000M)");
+    assert_contains(text, "about 1000 MiB/h at leak app.c:4");
+    /* 4000 now, 3000 in three more hours and a tenth of that to spare, over four CPUs. */
+    assert_contains(text, "to reach the 4h time limit unfixed, ask for --mem-per-cpu=1900M");
+}
+
+TEST(a_few_large_arrays_from_one_line_are_no_leak)
+{
+    struct record record = made_up_record(0, 4000 * MIB);
+
+    made_up_site(&record, made_up_process(&record, 0, "./app"), "field", 0, 4000 * MIB, 10);
+    judge(&record, 1);
+    assert_string_equal(kinds, "too-small");
+}
+
+TEST(more_than_the_node_has_becomes_fewer_tasks_per_node)
+{
+    struct record record = made_up_record(0, 60 * GIB);
+
+    record.job.local_tasks = 12;
+    for (int rank = 0; rank < 12; rank++)
+        made_up_site(&record, made_up_process(&record, rank, "./app"), "leak", 4 * GIB, 5 * GIB,
+                     100000);
+    judge(&record, 1);
+    assert_contains(text, "this node has only 64.0 GiB: use more nodes, with --ntasks-per-node=7");
+}
+
+TEST(dirty_pages_from_a_cgroup_that_was_writing)
+{
+    struct record record = made_up_record(0, 100 * MIB);
+
+    made_up_site(&record, made_up_process(&record, 0, "dd"), "buffer", MIB, MIB, 1);
+    replay_place(2, V2_JOB);
+    replay_captured(V2_JOB, "dirty-cgroup");
+    record.dumps->usage = replay_usage(V2_JOB);
+    assert_true(record.dumps->usage.used < 10 * MIB);
+    judge(&record, 1);
+    assert_string_equal(kinds, "dirty-cache");
+    assert_contains(text, "The heap is not at fault");
+}
+
+static struct record killed_below_its_limit(void)
+{
+    struct record record = made_up_record(0, 60 * GIB);
+
+    made_up_site(&record, made_up_process(&record, 0, "./app"), "leak", 0, 30 * GIB, 100000);
+    record.dumps->hit_limit = false;
+    record.dumps->used = 30 * GIB;
+    return record;
+}
+
+TEST(a_kill_below_the_limit_blames_the_node_and_not_the_leak)
+{
+    struct record record = killed_below_its_limit();
+
+    judge(&record, 1);
+    assert_string_equal(kinds, "node-short");
+    assert_contains(text, "30.0 GiB of its 60.0 GiB");
+}
+
+TEST(or_the_binding_to_one_numa_node)
+{
+    struct record record = killed_below_its_limit();
+
+    for (int32_t index = 0; index < 2; index++)
+        *ARRAY_PUSH(record.machine.numa_nodes, record.machine.numa_node_count) =
+            (struct numa_node){index, 32 * GIB, 31 * GIB};
+    record.dumps->node_available = 31 * GIB;
+    record.dumps->processes->is_numa_bound = true;
+    record.dumps->processes->numa_nodes = memory_string("1");
+    judge(&record, 1);
+    assert_string_equal(kinds, "numa-bound");
+    assert_contains(text, "only NUMA node 1, with 32.0 GiB of this node's 64.0 GiB");
+}
+
+TEST(a_heap_setting_as_large_as_the_limit)
+{
+    struct record record = made_up_record(0, 3 * GIB);
+
+    made_up_site(&record, made_up_process(&record, 0, "java -Xmx1g -Xmx3G App"), "commit", GIB,
+                 3 * GIB, 100);
+    judge(&record, 1);
+    assert_true(text_starts_with(kinds, "runtime-heap"));
+    assert_contains(text, "use -Xmx2048m, or ask for --mem=4100M");
+}
+
+TEST(a_pool_that_is_sized_by_the_node)
+{
+    struct record record = made_up_record(0, 3200 * MIB);
+
+    for (int worker = 0; worker < 32; worker++)
+        made_up_site(&record, made_up_process(&record, 0, "python3 app.py"), "load", 100 * MIB,
+                     100 * MIB, 1);
+    judge(&record, 1);
+    assert_true(text_starts_with(kinds, "runtime-heap"));
+    assert_contains(text, "node's 32 CPUs, but the job has 1");
+}
+
+TEST(many_nodes_that_die_alike_make_a_short_verdict)
+{
+    enum { NODES = 200, RANKS = 16 };
+    static struct record records[NODES];
+
+    for (uint32_t node = 0; node < NODES; node++) {
+        records[node] = made_up_record(node, 16 * GIB);
+        for (int32_t rank = 0; rank < RANKS; rank++) {
+            struct process *process =
+                made_up_process(&records[node], (int32_t)node * RANKS + rank, "./app");
+
+            for (char name[] = "site_a"; name[5] < 'q'; name[5]++)
+                made_up_site(&records[node], process, name, 0, 64 * MIB, 1000);
+            process->gaps = 0x7f;
+        }
+    }
+    judge(records, NODES);
+    assert_true(line_count <= MOST_VERDICT_LINES);
+    assert_contains(text, "199 more nodes failed too");
+    assert_contains(text, "3200 ranks held 1.0 GiB to 1.0 GiB");
+    assert_contains(text, "~200 GiB");
+}
+
+TEST(names_are_made_readable)
+{
+    static const char *const cases[][2] = {{"__mesh_MOD_refine", "mesh::refine"},
+                                           {"mesh_mp_refine_", "mesh::refine"},
+                                           {"_QMmeshPrefine", "mesh::refine"},
+                                           {"memcpy@@GLIBC_2.14", "memcpy"},
+                                           {"_Znwm", "operator new"},
+                                           {"_ZNK1AclEv", "A::operator()"},
+                                           {"_ZN1AltERKS_", "A::operator<"},
+                                           {"_ZNSt6vectorIiSaIiEE17_M_realloc_insertIJiEEEvN9__gnu_"
+                                            "cxx17__normal_iteratorIPiS1_EEDpOT_",
+                                            "std::vector::_M_realloc_insert"},
+                                           {"_ZN12_GLOBAL__N_14fillEv", "fill"},
+                                           {"_ZNK4Mesh4sizeEv", "Mesh::size"},
+                                           {"_Z4workv.cold", "work"},
+                                           {"<module>", "<module>"}};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        char *name = demangle(cases[i][0]);
+
+        function_shorten(name, text, sizeof text);
+        assert_string_equal(text, cases[i][1]);
+        free(name);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(growth_is_extended_to_the_time_limit_in_the_form_of_the_request),
+        cmocka_unit_test(a_few_large_arrays_from_one_line_are_no_leak),
+        cmocka_unit_test(more_than_the_node_has_becomes_fewer_tasks_per_node),
+        cmocka_unit_test_setup_teardown(dirty_pages_from_a_cgroup_that_was_writing, replay_begin,
+                                        replay_end),
+        cmocka_unit_test(a_kill_below_the_limit_blames_the_node_and_not_the_leak),
+        cmocka_unit_test(or_the_binding_to_one_numa_node),
+        cmocka_unit_test(a_heap_setting_as_large_as_the_limit),
+        cmocka_unit_test(a_pool_that_is_sized_by_the_node),
+        cmocka_unit_test(many_nodes_that_die_alike_make_a_short_verdict),
+        cmocka_unit_test(names_are_made_readable)};
+
+    return cmocka_run_group_tests_name("verdict", tests, NULL, NULL);
+}
