@@ -9,6 +9,12 @@
 
 enum { FIRST_WIDENED_INTERVAL = 16, MOST_WIDENINGS_AT_ONCE = 48 };
 
+const uint8_t blocks_patterns[64] = {
+    0x0f, 0x17, 0x27, 0x47, 0x87, 0x1b, 0x2b, 0x4b, 0x8b, 0x33, 0x53, 0x93, 0x63, 0xa3, 0xc3, 0x1d,
+    0x2d, 0x4d, 0x8d, 0x35, 0x55, 0x95, 0x65, 0xa5, 0xc5, 0x39, 0x59, 0x99, 0x69, 0xa9, 0xc9, 0x71,
+    0xb1, 0xd1, 0xe1, 0x1e, 0x2e, 0x4e, 0x8e, 0x36, 0x56, 0x96, 0x66, 0xa6, 0xc6, 0x3a, 0x5a, 0x9a,
+    0x6a, 0xaa, 0xca, 0x72, 0xb2, 0xd2, 0xe2, 0x3c, 0x5c, 0x9c, 0x6c, 0xac, 0xcc, 0x74, 0xb4, 0xd4};
+
 static bool filter_is_kept(void)
 {
     return image.settings.interval != 0;
@@ -28,7 +34,7 @@ void blocks_attach(uint32_t id)
 
     blocks_get(id)->state = BLOCK_HEAP;
     if (index_add(&agent.block_index, hash, id))
-        agent.filter[hash >> (32 - FILTER_BITS)] |= blocks_filter_bit(hash);
+        agent.filter[hash >> (32 - FILTER_BITS)] |= blocks_filter_bits(hash);
     else
         ledger_stop(GAP_NO_SPACE);
 }
@@ -45,7 +51,7 @@ static void detach(uint32_t hash, uint32_t id)
     /* The index has fewer slots than the filter has bytes, so one run holds all of this byte's. */
     INDEX_RUN (slot, &agent.block_index, hash) {
         if (slot->hash >> (32 - FILTER_BITS) == byte)
-            bits |= blocks_filter_bit(slot->hash);
+            bits |= blocks_filter_bits(slot->hash);
     }
     __atomic_store_n(&agent.filter[byte], bits, __ATOMIC_RELAXED);
 }

@@ -7,17 +7,19 @@
 #define NO_BLOCK UINT32_MAX
 
 /* free must tell, without a lock or a write, that a pointer is no sample. The top 16 bits of its
- * hash pick a byte of the filter, which is zero for most; the next three pick a bit of that byte.
- */
+ * hash pick a byte of the filter, which is zero for most. The next six pick one of 64 patterns of
+ * four bits, and a sample's byte has the bits of its pattern. */
+
+extern INTERNAL const uint8_t blocks_patterns[64];
 
 static inline uint32_t blocks_hash(uintptr_t address)
 {
     return (uint32_t)address * 0x9e3779b1U;
 }
 
-static inline uint8_t blocks_filter_bit(uint32_t hash)
+static inline uint8_t blocks_filter_bits(uint32_t hash)
 {
-    return (uint8_t)(1U << (hash >> (32 - FILTER_BITS - 3) & 7));
+    return blocks_patterns[hash >> (32 - FILTER_BITS - 6) & 63];
 }
 
 static inline uint8_t blocks_filter_byte(const void *pointer)
@@ -27,8 +29,9 @@ static inline uint8_t blocks_filter_byte(const void *pointer)
 
 static inline bool blocks_may_hold(const void *pointer)
 {
-    return pointer &&
-           (blocks_filter_byte(pointer) & blocks_filter_bit(blocks_hash((uintptr_t)pointer)));
+    uint8_t bits = blocks_filter_bits(blocks_hash((uintptr_t)pointer));
+
+    return (blocks_filter_byte(pointer) & bits) == bits && pointer;
 }
 
 bool blocks_open(void);

@@ -40,6 +40,6 @@ int command_verdict(int argc, char **argv)
     if (argc != 7)
         return refuse(argv[0]);
     publish_verdict(&(struct publication){
-        argv[1], argv[2], {argv[5], argv[6]}, argv[4], stderr, UINT64_MAX, strtod(argv[3], NULL)});
+        argv[1], argv[2], {argv[5], argv[6]}, argv[4], stderr, INT64_MAX, strtod(argv[3], NULL)});
     return EXIT_SUCCESS;
 }

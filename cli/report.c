@@ -94,13 +94,12 @@ static void write_report(const struct verdict *verdict, const struct request *re
     page_close(&page, stdout);
 }
 
+static struct symbol_search search;
+
 struct verdict *cli_judge(struct collection *collection, const struct focus *focus)
 {
     /* A node that was short of room or time has left addresses. */
-    for (struct record *record = collection->records;
-         record < collection->records + collection->count; record++)
-        for (size_t i = 0; i < record->dump_count; i++)
-            symbols_resolve(&record->dumps[i], &(struct symbol_bounds){0});
+    symbols_resolve(collection->records, collection->count, &search);
     return verdict_create(collection->records, collection->count, focus);
 }
 

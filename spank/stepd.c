@@ -1,5 +1,6 @@
 /* All that runs as root. It opens no path and parses no file that the user controls: it counts
- * tasks, and forks a finisher that gives up every privilege before it does anything else. */
+ * tasks, sees that there is room, and forks a finisher that gives up every privilege before it does
+ * anything else. */
 #include <fcntl.h>
 #include <grp.h>
 #include <sched.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
+#include "lib/system/loan.h"
 #include "spank/plugin.h"
 
 #define OWN_MOUNTS "/proc/self/ns/mnt"
@@ -122,6 +124,7 @@ void stepd_finish(spank_t spank)
     struct options options;
     struct install install;
     struct job job;
+    struct loan loan;
     struct error err;
     char spool[SPOOL_PATH_SIZE];
     char byte;
@@ -142,10 +145,14 @@ void stepd_finish(spank_t spank)
     plugin_identify(spank, &job);
     spool_path(options.spool, identity.user, job.id, spool);
     launch_helper_environment(&environment, &helper);
-    if (launch_finisher(&(struct finisher){install.command, spool, job.step, step.ending,
-                                           helper.entries, become_user, &identity},
-                        &err) < 0)
+    if (!loan_take("/proc", &loan))
+        slurm_spank_log(
+            "malt-dump: the job's memory is still full, so there is no room to explain why");
+    else if (launch_finisher(&(struct finisher){install.command, spool, job.step, step.ending,
+                                                helper.entries, become_user, &identity},
+                             &err) < 0)
         slurm_spank_log("malt-dump: %s", err.text);
+    loan_repay(&loan);
 }
 
 void stepd_task_ended(spank_t spank)

@@ -17,6 +17,8 @@ cluster_start() {
     local setting file node deadline=$((SECONDS + 180))
     cluster_stop
     mkdir -p /run/slurm/{state,n1,n2}
+    mkdir -p /tmp/{n1,n2}
+    chmod 1777 /tmp/{n1,n2}
     install -m 644 /run/host/slurm.conf /etc/slurm
     printf '%s\n' "CgroupPlugin=cgroup/$CLUSTER_CGROUP" ConstrainRAMSpace=yes >/etc/slurm/cgroup.conf
     [[ $CLUSTER_CGROUP == v1 ]] || echo IgnoreSystemd=yes >>/etc/slurm/cgroup.conf

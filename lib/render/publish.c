@@ -51,18 +51,20 @@ void publish_verdict(const struct publication *publication)
             collection_add_folder(&collection, publication->folders[i], publication->job, NULL);
     collection_keep_since(&collection, publication->since);
 
+    /* A node may have had no room or time for names. */
+    uint64_t limit = collection.count && collection.records->dump_count
+                         ? collection.records->dumps->limit.bytes
+                         : 0;
+    symbols_resolve(
+        collection.records, collection.count,
+        &(struct symbol_search){.memory = most(limit / SHARE_OF_LIMIT_FOR_NAMES, MEMORY_FOR_NAMES),
+                                .deadline_us = least(publication->deadline_us + 3 * SECOND,
+                                                     clock_now_us() + 5 * SECOND)});
+
     struct verdict *verdict = verdict_create(collection.records, collection.count, &focus);
     if (verdict) {
-        /* Its node may have had no room for names. */
-        struct dump *dump = (struct dump *)verdict->principal.dump;
-
-        verdict_destroy(verdict);
-        symbols_resolve(dump,
-                        &(struct symbol_bounds){
-                            most(dump->limit.bytes / SHARE_OF_LIMIT_FOR_NAMES, MEMORY_FOR_NAMES),
-                            least(publication->deadline_us, clock_now_us() + 5 * SECOND), NULL});
-        verdict = verdict_create(collection.records, collection.count, &focus);
-        if (publication->output && (verdict->has_failed || dump->trigger == TRIGGER_EXIT))
+        if (publication->output &&
+            (verdict->has_failed || verdict->principal.dump->trigger == TRIGGER_EXIT))
             write_to(publication->output, verdict,
                      words_folder(collection.folder, publication->workdir).text);
         save(verdict, collection.folder);

@@ -1,5 +1,6 @@
 #include "lib/symbols/lookup.h"
 
+#include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
@@ -226,21 +227,58 @@ static bool add_lines(struct lookup *lookup, struct frame *frame)
     return true;
 }
 
-enum naming lookup_frames(const struct module *module, struct frame **frames, size_t count,
-                          bool wants_lines)
+static bool try_file(struct lookup *lookup, const struct module *module, const char *path,
+                     enum naming *trouble)
 {
-    int fd = open(module->path, O_RDONLY | O_NONBLOCK);
-    struct lookup lookup = {.path = module->path};
+    int fd = path ? open(path, O_RDONLY | O_NONBLOCK) : -1;
+
+    lookup->path = path;
+    lookup->elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    if (lookup->elf)
+        *trouble = NAMING_CHANGED;
+    return lookup->elf && elf_kind(lookup->elf) == ELF_K_ELF &&
+           is_same_file(module, fd, lookup->elf);
+}
+
+/* libdebuginfod brings libcurl with it, so it is loaded only here, as libdwfl itself does. */
+static char *fetch_debug_file(const struct module *module)
+{
+    void *library = module->build_id[0] ? dlopen("libdebuginfod.so.1", RTLD_NOW) : NULL;
+    void *(*begin)(void) = library ? dlsym(library, "debuginfod_begin") : NULL;
+    int (*find)(void *, const char *, int, char **) =
+        library ? dlsym(library, "debuginfod_find_debuginfo") : NULL;
+    char *path = NULL;
+
+    return begin && find && find(begin(), module->build_id, 0, &path) >= 0 ? path : NULL;
+}
+
+static bool find_file(struct lookup *lookup, const struct module *module,
+                      const struct symbol_search *search, enum naming *trouble)
+{
+    static char copy[PATH_MAX];
+
+    /* No server is asked that the user has not named, whatever the distribution's default is. */
+    setenv("DEBUGINFOD_URLS", search->server ? search->server : "", 1);
+    text_format(copy, sizeof copy, "%s/%s", search->folder ? search->folder : "",
+                path_base(module->path));
+    *trouble = NAMING_MISSING;
+    return (search->folder && try_file(lookup, module, copy, trouble)) ||
+           try_file(lookup, module, module->path, trouble) ||
+           (search->server && try_file(lookup, module, fetch_debug_file(module), trouble));
+}
+
+enum naming lookup_frames(const struct module *module, const struct symbol_search *search,
+                          struct frame *frames, size_t count, bool wants_lines)
+{
+    static struct lookup lookup;
     enum naming naming = wants_lines ? NAMING_SYMBOLS : NAMING_SYMBOLS_SO_FAR;
+    enum naming trouble;
     bool ran_short = false;
     Dwarf_Addr bias;
 
     elf_version(EV_CURRENT);
-    lookup.elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    if (!lookup.elf)
-        return NAMING_MISSING;
-    if (elf_kind(lookup.elf) != ELF_K_ELF || !is_same_file(module, fd, lookup.elf))
-        return NAMING_CHANGED;
+    if (!find_file(&lookup, module, search, &trouble))
+        return trouble;
     if (!report_module(&lookup, wants_lines))
         return NAMING_UNTRIED;
 
@@ -248,7 +286,7 @@ enum naming lookup_frames(const struct module *module, struct frame **frames, si
     errno = 0;
     bool has_lines = wants_lines && dwfl_module_getdwarf(lookup.module, &bias);
     for (size_t i = 0; i < count; i++) {
-        struct frame *frame = frames[i];
+        struct frame *frame = &frames[i];
 
         ran_short |= errno == ENOMEM;
         if (has_lines && !frame->is_data && add_lines(&lookup, frame))

@@ -2,70 +2,78 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/hash.h"
+#include "lib/base/map.h"
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
 #include "lib/json/schema.h"
 #include "lib/symbols/lookup.h"
 
+/* One file, and the addresses that are wanted of it, each once however many nodes have it. */
 struct request {
-    struct module *module;
-    struct frame **frames;
+    const struct module *module;
+    struct frame *frames;
     size_t count;
+    struct map by_address;
+    enum naming naming;
 };
 
-static void bound_self(const struct symbol_bounds *bounds)
+struct requests {
+    struct request *items;
+    size_t count;
+    struct map by_module;
+};
+
+static void bound_self(const struct symbol_search *search)
 {
     char status[8192];
     sigset_t alarm_only;
 
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    if (bounds->memory) {
+    if (search->memory) {
         file_read("/proc/self/status", status, sizeof status);
-        rlim_t data = text_field_number(status, "VmData") + bounds->memory;
+        rlim_t data = text_field_number(status, "VmData") + search->memory;
         setrlimit(RLIMIT_DATA, &(struct rlimit){data, data});
     }
-    if (bounds->deadline_us) {
+    if (search->deadline_us) {
         sigemptyset(&alarm_only);
         sigaddset(&alarm_only, SIGALRM);
         signal(SIGALRM, SIG_DFL);
         sigprocmask(SIG_UNBLOCK, &alarm_only, NULL);
-        alarm((unsigned)(excess(bounds->deadline_us, clock_now_us()) / SECOND + 1));
+        alarm((unsigned)(excess(search->deadline_us, clock_now_us()) / SECOND + 1));
     }
 }
 
 /* Writes the naming, and then each frame. */
 static __attribute__((noreturn)) void answer(const struct request *request, bool wants_lines,
-                                             const struct symbol_bounds *bounds, int fd)
+                                             const struct symbol_search *search, int fd)
 {
     struct json_writer writer = {fdopen(fd, "w"), false};
 
     if (!writer.file || !freopen("/dev/null", "w", stderr)) /* libdw's last words */
         _exit(EXIT_FAILURE);
-    bound_self(bounds);
-    for (size_t i = 0; i < request->count; i++) {
-        request->frames[i]->places = NULL;
-        request->frames[i]->place_count = 0;
-    }
+    bound_self(search);
     enum naming naming =
-        lookup_frames(request->module, request->frames, request->count, wants_lines);
+        lookup_frames(request->module, search, request->frames, request->count, wants_lines);
 
     putc('0' + (int)naming, writer.file);
     for (size_t i = 0; i < request->count; i++) {
         writer.needs_comma = false;
         json_begin(&writer, NULL, '{');
-        schema_write(&writer, &frame_schema, request->frames[i]);
+        schema_write(&writer, &frame_schema, &request->frames[i]);
         json_end(&writer, '}');
     }
     _exit(fclose(writer.file) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-static bool take_answer(const struct request *request, FILE *answers)
+static bool take_answer(struct request *request, FILE *answers)
 {
     int naming = getc(answers) - '0';
 
@@ -76,30 +84,29 @@ static bool take_answer(const struct request *request, FILE *answers)
         bool is_valid = json && schema_read(json, &frame_schema, &named, &err) == 0;
 
         json_decref(json);
-        schema_clear(&frame_schema, is_valid ? request->frames[i] : &named);
-        if (!is_valid)
+        if (!is_valid) {
+            schema_clear(&frame_schema, &named);
             return false;
-        *request->frames[i] = named;
+        }
+        schema_clear(&frame_schema, &request->frames[i]);
+        request->frames[i] = named;
     }
-    /* Names that were found on the node stay good when the file is not here. */
-    if (naming > NAMING_CHANGED ||
-        (naming > NAMING_UNTRIED && request->module->naming <= NAMING_CHANGED))
-        request->module->naming = (uint32_t)naming;
+    request->naming = naming > NAMING_UNTRIED ? (enum naming)naming : NAMING_UNTRIED;
     return naming > NAMING_UNTRIED;
 }
 
-static bool ask(const struct request *request, bool wants_lines, const struct symbol_bounds *bounds)
+static bool ask(struct request *request, bool wants_lines, const struct symbol_search *search)
 {
     int channel[2];
     int status = 0;
 
-    if ((bounds->deadline_us && clock_now_us() >= bounds->deadline_us) || pipe(channel) < 0)
+    if ((search->deadline_us && clock_now_us() >= search->deadline_us) || pipe(channel) < 0)
         return false;
     fflush(NULL);
     pid_t child = fork();
     if (child == 0) {
         close(channel[0]);
-        answer(request, wants_lines, bounds, channel[1]);
+        answer(request, wants_lines, search, channel[1]);
     }
     close(channel[1]);
 
@@ -110,29 +117,126 @@ static bool ask(const struct request *request, bool wants_lines, const struct sy
     else
         close(channel[0]);
     if (child > 0 && waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
-        WTERMSIG(status) == SIGKILL && bounds->kills)
-        ++*bounds->kills;
+        WTERMSIG(status) == SIGKILL && search->kills)
+        ++*search->kills;
     return answered;
+}
+
+static bool is_systems(const struct module *module)
+{
+    return text_starts_with(module->path, "/lib") || text_starts_with(module->path, "/usr/lib");
+}
+
+static bool needs_name(const struct frame *frame, const struct module *module,
+                       const struct symbol_search *search)
+{
+    if (frame->place_count == 0)
+        return true;
+    if (module->naming == NAMING_SYMBOLS_SO_FAR)
+        return !search->memory || !is_systems(module);
+    return module->naming == NAMING_SYMBOLS && (search->folder || search->server);
+}
+
+static uint64_t key_of(const struct frame *frame)
+{
+    return frame->address << 1 | frame->is_data;
+}
+
+static struct request *request_for(struct requests *requests, const struct module *module)
+{
+    uint64_t key = hash_bytes(module->file_stamp, module->path, strlen(module->path));
+    size_t index =
+        map_intern(&requests->by_module,
+                   hash_bytes(key, module->build_id, strlen(module->build_id)), requests->count);
+
+    if (index == requests->count)
+        ARRAY_PUSH(requests->items, requests->count)->module = module;
+    return &requests->items[index];
+}
+
+static void add_wishes(struct requests *requests, struct dump *dump,
+                       const struct symbol_search *search)
+{
+    for (const struct frame *frame = dump->frames; frame < dump->frames + dump->frame_count;
+         frame++) {
+        if (frame->module == NO_MODULE || !needs_name(frame, &dump->modules[frame->module], search))
+            continue;
+        struct request *request = request_for(requests, &dump->modules[frame->module]);
+        if (map_intern(&request->by_address, key_of(frame), request->count) == request->count)
+            *ARRAY_PUSH(request->frames, request->count) =
+                (struct frame){.address = frame->address, .is_data = frame->is_data};
+    }
+}
+
+static void copy_places(struct frame *frame, const struct frame *named)
+{
+    struct frame bare = {frame->module, frame->address, frame->is_data, frame->is_script};
+
+    schema_clear(&frame_schema, frame);
+    *frame = bare;
+    for (const struct place *place = named->places; place < named->places + named->place_count;
+         place++)
+        *ARRAY_PUSH(frame->places, frame->place_count) =
+            (struct place){memory_string(place->function), memory_string(place->file), place->line};
+}
+
+static void take_names(struct requests *requests, struct dump *dump,
+                       const struct symbol_search *search)
+{
+    size_t index;
+
+    for (struct frame *frame = dump->frames; frame < dump->frames + dump->frame_count; frame++) {
+        if (frame->module == NO_MODULE || !needs_name(frame, &dump->modules[frame->module], search))
+            continue;
+        const struct request *request = request_for(requests, &dump->modules[frame->module]);
+        if (request->naming > NAMING_CHANGED &&
+            map_find(&request->by_address, key_of(frame), &index))
+            copy_places(frame, &request->frames[index]);
+    }
+    /* Names that were found on the node stay good when the file is not here. */
+    for (struct module *module = dump->modules; module < dump->modules + dump->module_count;
+         module++)
+        module->naming = (uint32_t)most(module->naming, request_for(requests, module)->naming);
 }
 
 static int by_address(const void *a, const void *b)
 {
-    return descending((*(struct frame *const *)b)->address, (*(struct frame *const *)a)->address);
+    return descending(((const struct frame *)b)->address, ((const struct frame *)a)->address);
 }
 
-void symbols_resolve(struct dump *dump, const struct symbol_bounds *bounds)
+static void look_up(struct request *request, const struct symbol_search *search)
 {
-    for (size_t index = 0; index < dump->module_count; index++) {
-        struct request request = {.module = &dump->modules[index]};
-        bool wants_all = request.module->naming == NAMING_SYMBOLS_SO_FAR;
+    ARRAY_SORT(request->frames, request->count, by_address);
+    map_clear(&request->by_address);
+    for (size_t i = 0; i < request->count; i++)
+        map_intern(&request->by_address, key_of(&request->frames[i]), i);
+    if ((search->memory && is_systems(request->module)) || !ask(request, true, search))
+        ask(request, false, search);
+}
 
-        for (size_t i = 0; i < dump->frame_count; i++)
-            if (dump->frames[i].module == (int32_t)index &&
-                (wants_all || dump->frames[i].place_count == 0))
-                *ARRAY_PUSH(request.frames, request.count) = &dump->frames[i];
-        ARRAY_SORT(request.frames, request.count, by_address);
-        if (request.count > 0 && !ask(&request, true, bounds))
-            ask(&request, false, bounds);
-        free(request.frames);
+void symbols_resolve(struct record *records, size_t count, const struct symbol_search *search)
+{
+    struct requests requests = {0};
+
+    for (struct record *record = records; record < records + count; record++)
+        for (size_t i = 0; i < record->dump_count; i++)
+            add_wishes(&requests, &record->dumps[i], search);
+    /* The user's own files first, in case time runs out. */
+    for (int systems = 0; systems < 2; systems++)
+        for (size_t i = 0; i < requests.count; i++)
+            if (is_systems(requests.items[i].module) == systems)
+                look_up(&requests.items[i], search);
+    for (struct record *record = records; record < records + count; record++)
+        for (size_t i = 0; i < record->dump_count; i++)
+            take_names(&requests, &record->dumps[i], search);
+
+    for (struct request *request = requests.items; request < requests.items + requests.count;
+         request++) {
+        for (size_t i = 0; i < request->count; i++)
+            schema_clear(&frame_schema, &request->frames[i]);
+        free(request->frames);
+        map_clear(&request->by_address);
     }
+    free(requests.items);
+    map_clear(&requests.by_module);
 }

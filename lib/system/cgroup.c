@@ -58,14 +58,29 @@ void cgroup_locate(const char *proc, struct cgroup_tree *tree, char path[CGROUP_
     tree->version = version && find_mount(proc, version, path, tree) ? version : 0;
 }
 
-static int open_in(const struct cgroup_tree *tree, const char *path, const char *name)
+static int open_for(int access, const struct cgroup_tree *tree, const char *path, const char *name)
 {
     char file[PATH_MAX];
 
     if (!tree->version || !path_is_within(path, tree->root))
         return -1;
     text_format(file, sizeof file, "%s%s/%s", tree->mount, path + strlen(tree->root), name);
-    return open(file, O_RDONLY | O_CLOEXEC);
+    return open(file, access | O_CLOEXEC);
+}
+
+static int open_in(const struct cgroup_tree *tree, const char *path, const char *name)
+{
+    return open_for(O_RDONLY, tree, path, name);
+}
+
+bool cgroup_write_number(const struct cgroup_tree *tree, const char *path, const char *name,
+                         uint64_t number)
+{
+    int fd = open_for(O_WRONLY | O_TRUNC, tree, path, name);
+    bool is_written = fd >= 0 && dprintf(fd, "%llu", (unsigned long long)number) > 0;
+
+    file_close(fd);
+    return is_written;
 }
 
 static uint64_t reread_number(int fd)
@@ -75,7 +90,7 @@ static uint64_t reread_number(int fd)
     return fd >= 0 && file_reread(fd, text, sizeof text) > 0 ? strtoull(text, NULL, 10) : 0;
 }
 
-static uint64_t read_number(const struct cgroup_tree *tree, const char *path, const char *name)
+uint64_t cgroup_read_number(const struct cgroup_tree *tree, const char *path, const char *name)
 {
     int fd = open_in(tree, path, name);
     uint64_t number = reread_number(fd);
@@ -99,16 +114,17 @@ static bool read_field(const struct cgroup_tree *tree, const char *path, const c
 struct cgroup_limit cgroup_read_limit(const struct cgroup_tree *tree, const char *path)
 {
     bool is_v2 = tree->version == 2;
-    uint64_t hard = read_number(tree, path, is_v2 ? "memory.max" : "memory.limit_in_bytes");
-    uint64_t soft = read_number(tree, path, is_v2 ? "memory.high" : "memory.soft_limit_in_bytes");
+    uint64_t hard = cgroup_read_number(tree, path, is_v2 ? "memory.max" : "memory.limit_in_bytes");
+    uint64_t soft =
+        cgroup_read_number(tree, path, is_v2 ? "memory.high" : "memory.soft_limit_in_bytes");
 
     return (struct cgroup_limit){soft && hard ? least(soft, hard) : most(soft, hard), hard};
 }
 
 uint64_t cgroup_read_peak(const struct cgroup_tree *tree, const char *path)
 {
-    return read_number(tree, path,
-                       tree->version == 2 ? "memory.peak" : "memory.max_usage_in_bytes");
+    return cgroup_read_number(tree, path,
+                              tree->version == 2 ? "memory.peak" : "memory.max_usage_in_bytes");
 }
 
 uint64_t cgroup_read_limit_hits(const struct cgroup_tree *tree, const char *path)
@@ -116,8 +132,8 @@ uint64_t cgroup_read_limit_hits(const struct cgroup_tree *tree, const char *path
     uint64_t hits;
 
     if (tree->version == 1)
-        return read_number(tree, path, "memory.failcnt") +
-               read_number(tree, path, "memory.memsw.failcnt");
+        return cgroup_read_number(tree, path, "memory.failcnt") +
+               cgroup_read_number(tree, path, "memory.memsw.failcnt");
     if (!read_field(tree, path, "memory.events.local", "oom", &hits))
         read_field(tree, path, "memory.events", "oom", &hits);
     return hits;

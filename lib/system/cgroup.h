@@ -26,6 +26,11 @@ struct cgroup_limit {
 /* Finds the tree, and this process's cgroup in it. proc is "/proc" but in tests. */
 void cgroup_locate(const char *proc, struct cgroup_tree *tree, char path[CGROUP_PATH_SIZE]);
 
+/* One of a cgroup's files. 0 stands for "max", and for a file that is not there. */
+uint64_t cgroup_read_number(const struct cgroup_tree *tree, const char *path, const char *name);
+bool cgroup_write_number(const struct cgroup_tree *tree, const char *path, const char *name,
+                         uint64_t number);
+
 struct cgroup_limit cgroup_read_limit(const struct cgroup_tree *tree, const char *path);
 
 /* The most that the cgroup ever held, page cache included. 0 if the kernel does not say. */

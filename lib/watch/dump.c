@@ -131,7 +131,7 @@ static void take_place(struct written *written, struct event *event)
 }
 
 /* All that we take is charged to the job. */
-static struct symbol_bounds bounds_for_naming(struct watch *watch)
+static struct symbol_search bounds_for_naming(struct watch *watch)
 {
     const struct limits *limits = &watch->state->plan.limits;
     struct reading readings[MOST_LIMITS];
@@ -144,7 +144,7 @@ static struct symbol_bounds bounds_for_naming(struct watch *watch)
         if (limits->levels[i].source == LIMIT_CGROUP && readings[i].is_valid)
             room = least(room, excess(most(limits->levels[i].bytes, limits->levels[i].hard_bytes),
                                       readings[i].fill));
-    return (struct symbol_bounds){.memory = most(room / SHARE_OF_ROOM_FOR_NAMING, 1),
+    return (struct symbol_search){.memory = most(room / SHARE_OF_ROOM_FOR_NAMING, 1),
                                   .deadline_us = watch->deadline_us
                                                      ? watch->deadline_us - 5 * SECOND
                                                      : clock_now_us() + NAMING_SECONDS * SECOND,
@@ -153,10 +153,10 @@ static struct symbol_bounds bounds_for_naming(struct watch *watch)
 
 static void resolve_names(struct watch *watch, struct dump *dump)
 {
-    struct symbol_bounds bounds = bounds_for_naming(watch);
+    struct symbol_search bounds = bounds_for_naming(watch);
 
     if (bounds.memory >= MIB)
-        symbols_resolve(dump, &bounds);
+        symbols_resolve_dump(dump, &bounds);
 }
 
 static void name_profiles(struct capture *capture, const char *tag)

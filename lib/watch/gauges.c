@@ -1,4 +1,5 @@
 #include "lib/base/number.h"
+#include "lib/system/loan.h"
 #include "lib/watch/watch_private.h"
 
 enum { FIRST_TIMELINE_SHIFT = 13, APPROACH_STEPS = 64, HITS_SECONDS = 2 };
@@ -191,7 +192,7 @@ void gauges_note_slow_figures(struct watch *watch)
 
         /* Slurm can lower a running job's limit. */
         struct cgroup_limit now = cgroup_read_limit(&limits->tree, limit->cgroup);
-        if (now.allocation) {
+        if (now.allocation && !loan_is_in(now.hard)) {
             limit->bytes = now.allocation;
             limit->hard_bytes = now.hard;
         }

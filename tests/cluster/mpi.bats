@@ -24,7 +24,7 @@ SCRIPT
     expect_text "$(<log)" "on n2 hit its memory limit of 300 MiB.*killed: rank 3,.*Rank 3 held.*main ranks.c:$(site_line ranks.c extra)"
     report
     expect '.causes[0].kind == "imbalance" and [.ranks.outliers[].rank] == [3] and .ranks.count == 4'
-    expect ".sites[] | select(.line == $(site_line ranks.c base)) | .per_process | .count == 4 and (.median_bytes | near(10 | mib; 0.02))"
+    expect ".sites[] | select(.line == $(site_line ranks.c base)) | .per_process.count == 4 and .live_bytes == (40 | mib)"
 }
 
 @test "Open MPI's mpirun, which discards its srun's output" { launched_by mpirun.openmpi openmpi; }

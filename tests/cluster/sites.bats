@@ -14,10 +14,13 @@ explains_a_kill() {
 }
 
 @test "job_container/tmpfs, where the tasks' /dev/shm and /tmp are not slurmstepd's" {
+    # The build may lie in /tmp, which the job will not see.
+    cp -a "$BUILD_DIR/stage" "$PROGRAMS/leak" .
+    PLUGIN=$PWD/stage/plugin/malt_dump.so set_site
     mkdir -p /run/containers/{n1,n2}
     printf 'NodeName=n%d AutoBasePath=true BasePath=/run/containers/n%d\n' 1 1 2 2 >/etc/slurm/job_container.conf
     cluster_start JobContainerType=job_container/tmpfs PrologFlags=Contain 3>&-
-    start_srun --mem=100M --malt-dump=oom sh -c "cp $PROGRAMS/leak /tmp/private && exec /tmp/private 1000 5 10 65536 20"
+    start_srun --mem=100M --malt-dump=oom sh -c "cp leak /tmp/private && exec /tmp/private 1000 5 10 65536 20"
     wait_until test -s ready
     expect_equal "$(spool_files)" ""
 
@@ -26,7 +29,7 @@ explains_a_kill() {
     release || true
     expect_text "$(<log)" "killed: rank 0, pid $(<ready).*remember leak.c:$(site_line leak.c leak)"
     rm -r malt-dump-*
-    explains_a_kill "$PROGRAMS/leak"
+    explains_a_kill ./leak
 }
 
 @test "proctrack/linuxproc, which does not know of the watcher" {

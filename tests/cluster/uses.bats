@@ -178,3 +178,9 @@ SCRIPT
     expect_text "$(job_state)" TIMEOUT
     expect_equal "$(count_lines malt-dump "$(<log)")" 0
 }
+
+@test "a job whose memory stays full of files still ends and is explained" {
+    submit --malt-dump=oom --mem=100M <<<"$PROGRAMS/causes shared-file 100"
+    await_jobs
+    expect_text "$(<log)" 'hit its memory limit of 100 MiB.*/dev/shm/scratch.dat'
+}

@@ -77,13 +77,19 @@ void replay_captured(const char *cgroup, const char *folder)
         closedir(files);
 }
 
+const char *replay_proc(void)
+{
+    static char proc[PATH_MAX];
+
+    text_format(proc, sizeof proc, "%s/proc", root);
+    return proc;
+}
+
 struct limits replay_limits(struct stated_limit stated)
 {
     struct limits limits;
-    char proc[PATH_MAX];
 
-    text_format(proc, sizeof proc, "%s/proc", root);
-    limits_find(proc, stated, &limits);
+    limits_find(replay_proc(), stated, &limits);
     return limits;
 }
 

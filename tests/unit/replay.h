@@ -20,6 +20,7 @@ void replay_file(const char *cgroup, const char *name, const char *content);
 /* Copies the files of a folder under tests/data. */
 void replay_captured(const char *cgroup, const char *folder);
 
+const char *replay_proc(void);
 struct limits replay_limits(struct stated_limit stated);
 struct usage replay_usage(const char *cgroup);
 

@@ -1,3 +1,4 @@
+#include "lib/system/loan.h"
 #include "tests/unit/replay.h"
 #include "tests/unit/unit.h"
 
@@ -86,6 +87,35 @@ TEST(v1_kernel_caches_are_not_in_use)
     assert_int_equal(replay_usage(V1_STEP).used, 200000);
 }
 
+static uint64_t hard_limit_of_job(void)
+{
+    struct limits limits = replay_limits(slurm_says_100m);
+
+    return cgroup_read_limit(&limits.tree, V2_JOB).hard;
+}
+
+TEST(only_a_full_job_is_lent_room_and_only_once)
+{
+    struct loan loans[2];
+
+    place_in_v2_step();
+    replay_file(V2_JOB, "memory.max", "104857600\n");
+    replay_file(V2_JOB, "memory.current", "104857600\n");
+    replay_file(V2_JOB, "memory.stat", "shmem 52428800\ninactive_file 52428800\n");
+    assert_true(loan_take(replay_proc(), &loans[0]));
+    assert_int_equal(hard_limit_of_job(), 100 * MIB);
+
+    replay_file(V2_JOB, "memory.stat", "shmem 104857600\n");
+    assert_true(loan_take(replay_proc(), &loans[0]));
+    assert_near(hard_limit_of_job(), 100 * MIB + LOAN_BYTES, MIB);
+    replay_file(V2_JOB, "memory.current", "121634816\n");
+    assert_false(loan_take(replay_proc(), &loans[1]));
+    loan_repay(&loans[1]);
+    assert_near(hard_limit_of_job(), 100 * MIB + LOAN_BYTES, MIB);
+    loan_repay(&loans[0]);
+    assert_int_equal(hard_limit_of_job(), 100 * MIB);
+}
+
 #define REPLAYED(test) cmocka_unit_test_setup_teardown(test, replay_begin, replay_end)
 
 int main(void)
@@ -95,7 +125,8 @@ int main(void)
                                        REPLAYED(v1_writes_no_limit_as_a_vast_one),
                                        REPLAYED(v1_kills_are_summed_over_the_tasks),
                                        REPLAYED(page_cache_is_not_in_use_but_tmpfs_is),
-                                       REPLAYED(v1_kernel_caches_are_not_in_use)};
+                                       REPLAYED(v1_kernel_caches_are_not_in_use),
+                                       REPLAYED(only_a_full_job_is_lent_room_and_only_once)};
 
     return cmocka_run_group_tests_name("system", tests, NULL, NULL);
 }

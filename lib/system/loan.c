@@ -1,0 +1,79 @@
+#include "lib/system/loan.h"
+
+#include <string.h>
+
+#include "lib/base/number.h"
+#include "lib/base/text.h"
+
+enum { ROOM_TO_START = 1 << 20, MARK = 64 << 10 };
+
+/* In the order in which they can be raised. */
+static const char *const files[2][LOAN_FILES] = {
+    {"memory.memsw.limit_in_bytes", "memory.limit_in_bytes"}, {"memory.max", "memory.high"}};
+
+bool loan_is_in(uint64_t limit)
+{
+    return limit % MIB == MARK;
+}
+
+static uint64_t room_under(const struct cgroup_tree *tree, const struct limit *limit)
+{
+    struct cgroup_gauge gauge;
+    struct usage usage = {0};
+
+    if (cgroup_gauge_open(&gauge, tree, limit->cgroup))
+        cgroup_gauge_read(&gauge, &usage);
+    cgroup_gauge_close(&gauge);
+    return excess(cgroup_read_limit(tree, limit->cgroup).hard, usage.used);
+}
+
+static bool is_jobs_own(const struct limits *limits, const struct limit *limit)
+{
+    char job_cgroup[CGROUP_PATH_SIZE];
+
+    text_copy(job_cgroup, sizeof job_cgroup, limits->step_cgroup);
+    return limit->hard_bytes && path_cut_last(job_cgroup) &&
+           path_is_within(limit->cgroup, job_cgroup);
+}
+
+bool loan_take(const char *proc, struct loan *loan)
+{
+    const struct cgroup_tree *tree = &loan->limits.tree;
+    bool has_room = true;
+
+    memset(loan, 0, sizeof *loan);
+    limits_find(proc, (struct stated_limit){0}, &loan->limits);
+    for (uint32_t level = 0; level < loan->limits.count; level++) {
+        const struct limit *limit = &loan->limits.levels[level];
+
+        if (!is_jobs_own(&loan->limits, limit) || room_under(tree, limit) >= LOAN_BYTES / 4)
+            continue;
+        for (int i = 0; i < LOAN_FILES; i++) {
+            const char *file = files[tree->version - 1][i];
+            uint64_t before = cgroup_read_number(tree, limit->cgroup, file);
+
+            if (before && !loan_is_in(before) &&
+                cgroup_write_number(tree, limit->cgroup, file,
+                                    round_up(before, MIB) + LOAN_BYTES + MARK))
+                loan->before[level][i] = before;
+        }
+        has_room &= room_under(tree, limit) >= ROOM_TO_START;
+    }
+    return has_room;
+}
+
+void loan_repay(struct loan *loan)
+{
+    const struct cgroup_tree *tree = &loan->limits.tree;
+
+    for (uint32_t level = loan->limits.count; level-- > 0;) {
+        const char *cgroup = loan->limits.levels[level].cgroup;
+
+        /* Slurm may have set a new limit meanwhile, and that one stands. */
+        for (int i = LOAN_FILES; i-- > 0;)
+            if (loan->before[level][i] &&
+                loan_is_in(cgroup_read_number(tree, cgroup, files[tree->version - 1][i])))
+                cgroup_write_number(tree, cgroup, files[tree->version - 1][i],
+                                    loan->before[level][i]);
+    }
+}

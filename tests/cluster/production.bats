@@ -1,0 +1,207 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2154,SC2016 # cluster.bash sets job and started; tasks expand their own variables
+# What real jobs and real sites do, and what must never become the node's problem.
+load cluster
+
+setup_file() { set_site && cluster_start 3>&-; }
+setup() { enter_job_folder; }
+teardown() { leave_job_folder; }
+
+LEAK_SITE="remember leak.c:$(site_line leak.c leak)"
+needs_option() { command srun --help | grep -q -- "$1" || skip "this Slurm has no $1"; }
+expect_verdict() { expect_text "$1" "hit its memory limit of ${2:-100 MiB}.*$LEAK_SITE.*details: "; }
+
+@test "--oom-kill-step with several tasks" {
+    needs_option --oom-kill-step
+    run ! srun --oom-kill-step --nodes=1 --ntasks=3 --mem=100M --malt-dump=oom sh -c \
+        'if [ "$SLURM_PROCID" = 1 ]; then exec "$0" 1000 20; else HOLD=1 exec "$0" 1 0 2; fi' "$PROGRAMS/leak"
+    expect_verdict "$output"
+    report
+    expect '.victims[0].rank == 1'
+}
+
+@test "--wait-for-children does not wait for the watcher" {
+    needs_option --wait-for-children
+    run -0 srun --wait-for-children --malt-dump sh -c "$PROGRAMS/leak 5 100 & exit 0"
+    expect_equal "$output" finished
+}
+
+@test "a limit that is lowered while the job runs" {
+    command sbatch --help | grep -q -- --mem-update || skip "this Slurm cannot lower a running job's limit"
+    submit --mem=400M --malt-dump <<<"HOLD=1 $PROGRAMS/leak 1000 50 10 65536 5"
+    wait_until test -s ready
+    scontrol update JobId="$job" MinMemoryNode=100
+    has_new_limit() { as_user malt-dump status "$job" | grep 'of 100 MiB'; }
+    wait_until has_new_limit
+    touch go
+    await_jobs
+    expect_text "$(<log)" 'passed 80% of its 100 MiB'
+    expect_verdict "$(<log)"
+}
+
+@test "--mem=0 is the whole node's allocation" {
+    run -0 srun --mem=0 --malt-dump printenv MALT_DUMP_MEM_LIMIT
+    expect_equal "$output" $((1500 * MIB))
+}
+
+@test "a step with less than its job is told to change its own line" {
+    submit --mem=400M --malt-dump=oom <<<"srun --mem=100M $PROGRAMS/causes too-small-upfront 100"
+    await_jobs
+    expect_text "$(<log)" 'limit of 100 MiB.*ask for at least --mem=1[78]0M on the srun line \(the job has 400 MiB'
+}
+
+@test "each task of an array, and each run of a requeued job, keeps its own files" {
+    submit --array=1-2 --mem=100M --malt-dump=oom --open-mode=append <<<"$PROGRAMS/leak 1000 0"
+    await_jobs
+    expect_equal "$(compgen -G 'malt-dump-*/node-*' | cut -d/ -f1 | sort -u | wc -l)" 2
+
+    rm -r malt-dump-*
+    submit --requeue --mem=100M --malt-dump=oom <<<"$PROGRAMS/leak 1000 0; [[ \$SLURM_RESTART_COUNT ]] || HOLD=1 $PROGRAMS/leak 1 0"
+    wait_until test -s ready
+    scontrol requeue "$job"
+    start_now() { scontrol update JobId="$job" StartTime=now; exists "malt-dump-$job/node-$job.batch.r1-*"; }
+    wait_until start_now
+    await_jobs
+    expect_equal "$(compgen -G "malt-dump-$job/node-*" | wc -l) $(compgen -G "malt-dump-$job/report-*" | wc -l)" "2 2"
+}
+
+@test "a heterogeneous job" {
+    run ! srun --malt-dump=oom --nodelist=n1 --mem=200M "$PROGRAMS/leak" 5 0 : --malt-dump=oom --nodelist=n2 --mem=100M "$PROGRAMS/leak"
+    expect_text "$output" "on n2 hit its memory limit of 100 MiB.*killed: rank 1,.*$LEAK_SITE.*details: "
+}
+
+@test "salloc passes the option on to its steps" {
+    run ! as_user salloc --malt-dump=oom --mem=100M srun "$PROGRAMS/leak"
+    expect_verdict "$output"
+}
+
+@test "--pty" {
+    run as_user script -qec "srun --pty --mem=100M --malt-dump=oom $PROGRAMS/leak" /dev/null </dev/zero
+    expect_verdict "${output//$'\r'/}"
+}
+
+@test "--multi-prog names each task's own command" {
+    printf '0 /bin/true\n1 %s 1000 25\n' "$PROGRAMS/leak" >programs.conf
+    run ! srun --ntasks=2 --nodes=1 --mem=100M --malt-dump=oom --multi-prog programs.conf
+    expect_text "$output" "killed: rank 1, pid [0-9]+, [^ ]*leak 1000 25.*$LEAK_SITE"
+}
+
+@test "srun --export=NONE and --chdir, with a task prolog that sets a preload of its own" {
+    printf '#!/bin/sh\necho "export LD_PRELOAD=$LD_PRELOAD:%s"\n' "$PROGRAMS/libfreelist.so" >prolog
+    chmod a+x prolog
+    run ! srun --export=NONE --chdir=/ --task-prolog="$PWD/prolog" --mem=100M --malt-dump=oom "$PROGRAMS/leak"
+    expect_verdict "$output"
+    report
+}
+
+@test "a full output folder sends the files to the home" {
+    mkdir full
+    nsenter --mount --target "$(</run/slurm/n1.pid)" sh -c "mount -t tmpfs -o size=4K,mode=1777 tmpfs $PWD/full && echo >$PWD/full/filler"
+    run ! srun --mem=100M --malt-dump=oom --malt-dump-dir=full "$PROGRAMS/leak" 1000 0
+    expect_text "$output" "No space left on device; using /home/hpc/malt-dump-.*$LEAK_SITE.*details: malt-dump report /home/hpc/"
+    rm -r /home/hpc/malt-dump-*
+}
+
+@test "a missing agent or command lets the job run, with one line" {
+    for missing in libmalt-dump-agent.so malt-dump; do
+        rm -rf stage && cp -a "$BUILD_DIR/stage" .
+        find stage -type f -name $missing -delete
+        PLUGIN=$PWD/stage/plugin/malt_dump.so set_site default=oom
+        submit --ntasks=2 --nodes=1 <<<"echo ran"
+        await_jobs
+        expect_text "$(job_state) $(<log)" "^JobState=COMPLETED ExitCode=0:0 malt-dump: not watching this step: [^ ]*$missing: No such file or directory"$'\n''ran$'
+    done
+}
+
+@test "a healthy job never touches its output folder" {
+    run -0 as_user strace -f -qq -e trace=%file -o trace srun --malt-dump --malt-dump-dir=untouched-%j true
+    run -0 srun --malt-dump=off strace -f -qq -e trace=%file -o trace2 malt-dump run --dir=untouched-%j "$PROGRAMS/leak" 5 0
+    run -1 grep -hE '^[0-9]+ +(new|stat|open|mkdir|access|faccess)[a-z0-9]*\(.*untouched-' trace trace2
+}
+
+next_spool() {
+    local last
+    last=$(srun --quiet printenv SLURM_JOB_ID)
+    echo "$(node_root n1)/dev/shm/malt-dump-4242-$((last + 1))"
+}
+
+@test "another user cannot read a job's spool, and one that was planted is not used" {
+    start_srun --malt-dump "$PROGRAMS/leak" 5 0
+    wait_until test -s ready
+    run ! nsenter --mount --target "$(</run/slurm/n1.pid)" setpriv --reuid 4343 --regid 4343 --clear-groups ls "/dev/shm/malt-dump-4242-$(running_job)"
+    expect_text "$output" 'Permission denied'
+    release
+
+    spool=$(next_spool)
+    install -d -o 4343 -m 777 "$spool"
+    run -0 srun --malt-dump "$PROGRAMS/leak" 5 0
+    expect_text "$output" 'not watching this step: .* is not a private folder.*finished$'
+    rmdir "$spool"
+}
+
+@test "links in the spool or the output folder get nothing done with root's rights" {
+    mkdir -m 755 /run/precious && echo kept >/run/precious/file
+    spool=$(next_spool)
+    ln -s /run/precious "$spool" && chown -h hpc "$spool"
+    run -0 srun --malt-dump true
+    rm "$spool"
+
+    as_user ln -s /run/precious linked
+    start_srun --mem=100M --malt-dump=oom --malt-dump-dir=linked "$PROGRAMS/leak" 1000 0 10 65536 5
+    wait_until test -s ready
+    for name in ledger-1-1 step-1.state relay-0 passed-1; do ln -s /run/precious/file "$(node_root n1)/dev/shm/malt-dump-4242-$(running_job)/$name"; done
+    release || true
+    expect_verdict "$(<log)"
+    expect_equal "$(ls /run/precious) $(</run/precious/file)" "file kept"
+    rm -rf /home/hpc/malt-dump-* "$(node_root n1)"/dev/shm/malt-dump-*
+}
+
+@test "the finisher keeps no privilege, descriptor or immunity of slurmstepd's" {
+    cp -a "$BUILD_DIR/stage" .
+    PLUGIN=$PWD/stage/plugin/malt_dump.so set_site
+    command=$(realpath stage/bin/malt-dump)
+    mv "$command" "$command.real"
+    cat >"$command" <<SCRIPT
+#!/bin/bash
+[[ \$1 != finish ]] || { grep -E '^(Uid|Gid|Cap(Prm|Eff|Amb))' /proc/\$\$/status; cat /proc/\$\$/oom_score_adj; ls /proc/self/fd; } | xargs >$PWD/finisher
+exec $command.real "\$@"
+SCRIPT
+    chmod a+x "$command"
+    srun --malt-dump true
+    expect_equal "$(<finisher)" "Uid: 4242 4242 4242 4242 Gid: 4242 4242 4242 4242 CapPrm: 0000000000000000 CapEff: 0000000000000000 CapAmb: 0000000000000000 0 0 1 2 3"
+}
+
+@test "syslog=yes sends one line of JSON for a failure, with no path or argument" {
+    /run/host/busybox syslogd -n -O /run/syslog 3>&- &
+    logger=$!
+    wait_until test -S /dev/log
+    set_site default=oom syslog=yes
+    srun "$PROGRAMS/leak" 5 0
+    run ! srun --mem=100M "$PROGRAMS/leak"
+    wait_until grep -q '{' /run/syslog
+    kill "$logger"
+    grep -o '{.*' /run/syslog >report.json
+    expect '. == {job: .job, step: "0", user: "hpc", uid: 4242, node: "n1", outcome: "oom-kill", limit_bytes: (100 | mib), cause: "growth"}'
+    expect_equal "$(wc -l <report.json)" 1
+}
+
+@test "malt-dump check passes a good install, and names the fix for a bad one" {
+    echo "optional $PLUGIN" >/etc/slurm/plugstack.conf
+    run -0 malt-dump check
+    echo "optional $PLUGIN defualt=oom spool=/usr" >/etc/slurm/plugstack.conf
+    run -1 malt-dump check
+    expect_text "$output" "nearest is default.*/usr .*fix: "
+    : >/etc/slurm/plugstack.conf
+    run -1 malt-dump check
+    expect_text "$output" 'fix: .*optional [^ ]*malt_dump.so'
+}
+
+@test "a job that swapped is told so" {
+    mkswap -q /dev/vda && swapon /dev/vda
+    cluster_start ConstrainSwapSpace=yes AllowedSwapSpace=30 3>&-
+    run srun --mem=100M --malt-dump=oom "$PROGRAMS/leak"
+    swapoff /dev/vda
+    cluster_start 3>&-
+    expect_verdict "$output"
+    expect_text "$output" 'note: the job was swapping'
+}

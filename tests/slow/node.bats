@@ -1,0 +1,42 @@
+#!/usr/bin/env bats
+# In a guest with 4 CPUs and two NUMA nodes of 1 GiB.
+load ../cluster/cluster
+
+setup_file() { set_site && cluster_start 3>&-; }
+setup() { enter_job_folder; }
+teardown() { leave_job_folder; }
+
+@test "a task that is bound to one NUMA node dies at half of the memory" {
+    run ! srun --mem=1400M --malt-dump=oom numactl --membind=1 "$PROGRAMS/leak" 1300 2
+    expect_text "$output" 'only NUMA node 1, with [0-9]+ MiB of this node'
+    report
+    expect '.outcome == "oom-kill" and [.causes[].kind] == ["numa-bound"]'
+    expect_site 0 remember leak.c leak
+}
+
+@test "a kill under the limit blames the node" {
+    # What another job left in /dev/shm.
+    mkdir /run/ballast && mount -t tmpfs -o size=2G tmpfs /run/ballast && fallocate -l 1200M /run/ballast/file
+    run ! srun --mem=1400M --malt-dump=oom "$PROGRAMS/leak" 1300 2
+    umount /run/ballast
+    expect_text "$output" 'the node was short of memory, not the job'
+    report
+    expect '[.causes[].kind] == ["node-short"]'
+}
+
+@test "a pool that is sized by the node" {
+    run srun --mem=200M --cpus-per-task=1 --malt-dump=oom "$PROGRAMS/causes" pool 200
+    expect_text "$output" "4 workers .* the node's 4 CPUs, but the job has 1"
+    report
+    expect '.causes[0].kind == "runtime-heap"'
+}
+
+@test "a JVM whose -Xmx is the limit" {
+    echo 'public class Hoard { public static void main(String[] arguments) {
+        var kept = new java.util.ArrayList<byte[]>(); for (;;) kept.add(new byte[50000]); } }' >Hoard.java
+    javac -J-Xint -J-XX:+UseSerialGC Hoard.java
+    run ! srun --mem=200M --malt-dump=oom java -Xmx200m -XX:+UseSerialGC Hoard
+    expect_text "$output" '-Xmx200m lets .*use -Xmx133m'
+    report
+    expect '.causes[0].kind == "runtime-heap"'
+}
