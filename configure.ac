@@ -23,6 +23,7 @@ NEED([HWLOC], [hwloc >= 2.0], [libhwloc-dev], [hwloc-devel])
 NEED([DW], [libdw libelf], [libdw-dev], [elfutils-devel])
 NEED([JANSSON], [jansson >= 2.13], [libjansson-dev], [jansson-devel])
 NEED([INIH], [inih], [libinih-dev], [inih-devel])
+NEED([ZLIB], [zlib], [zlib1g-dev], [zlib-devel])
 AC_CHECK_LIB([stdc++], [__cxa_demangle], [:], [AS_VAR_APPEND([missing], ["
   libstdc++: install g++ (Debian, Ubuntu) or gcc-c++ (RHEL, Fedora)"])])
 

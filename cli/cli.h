@@ -4,14 +4,15 @@
 #include <jansson.h>
 
 #include "lib/base/text.h"
+#include "lib/collect/collection.h"
 #include "lib/diagnose/verdict.h"
-#include "lib/record/collection.h"
 
 enum { EXIT_USAGE = 2 };
 
 /* Each gets its own name as argv[0], and returns the exit status. */
 typedef int command_fn(int argc, char **argv);
-command_fn command_run, command_report, command_status, command_snapshot;
+command_fn command_run, command_report, command_export, command_diff, command_status,
+    command_snapshot, command_check;
 
 /* Started by the plugin and by the commands above, not by people. */
 command_fn command_watch, command_finish, command_verdict, command_node;
@@ -33,9 +34,6 @@ void cli_write_json(json_t *json);
 /* Where spools are looked for: the default of the key, unless --spool says otherwise. */
 const char *cli_spool_base(void);
 void cli_set_spool_base(const char *base);
-
-/* report.c: fills in missing names, and then draws the verdict. */
-struct verdict *cli_judge(struct collection *collection, const struct focus *focus);
 
 /* locate.c: adds the records of a job id, a folder or a file. Returns -1, having said why, if there
  * are none. */

@@ -14,9 +14,9 @@ static bool add_from(const char *parent, const char *job, struct collection *col
     if (!parent || !*parent)
         return false;
     text_format(folder, sizeof folder, "%s/malt-dump-%s", parent, job);
-    return collection_add_folder(collection, strcmp(parent, ".") == 0 ? folder + 2 : folder, job,
-                                 NULL) > 0 ||
-           collection_add_folder(collection, parent, job, NULL) > 0;
+    return collection_add_folder(collection, strcmp(parent, ".") == 0 ? folder + 2 : folder, job) >
+               0 ||
+           collection_add_folder(collection, parent, job) > 0;
 }
 
 static bool is_same_folder(const char *one, const char *other)
@@ -58,7 +58,7 @@ int locate_records(const char *job_or_path, struct collection *collection)
     if (!is_path && strchr(job_or_path, '/'))
         return cli_fail(-1, "%s: %s", job_or_path, strerror(errno));
     if (is_path && S_ISDIR(status.st_mode))
-        collection_add_folder(collection, job_or_path, NULL, NULL);
+        collection_add_folder(collection, job_or_path, NULL);
     else if (is_path)
         collection_add_file(collection, job_or_path);
     /* A folder that is named like a job is more often something else. */

@@ -17,8 +17,11 @@ static const struct {
 } commands[] = {
     {"run", command_run, "Run a program under malt-dump, without the Slurm plugin."},
     {"report", command_report, "Say why a job ran out of memory, and what to ask for."},
+    {"export", command_export, "Write a job's stacks for pprof, a flame graph or KCachegrind."},
+    {"diff", command_diff, "Show what grew between two dumps or two jobs."},
     {"status", command_status, "Look into a running job."},
     {"snapshot", command_snapshot, "Dump a running job now."},
+    {"check", command_check, "Tell an administrator whether this node is set up."},
     {"watch", command_watch, NULL},
     {"finish", command_finish, NULL},
     {"verdict", command_verdict, NULL},

@@ -18,6 +18,7 @@
 #include "lib/base/printable.h"
 #include "lib/render/json.h"
 #include "lib/render/text.h"
+#include "lib/symbols/symbols.h"
 #include "lib/watch/watch.h"
 
 enum { FRESH_SECONDS = 3 * REFRESH_SECONDS, SNAPSHOT_SECONDS = 120, SITES_IN_JSON = 200 };
@@ -97,8 +98,11 @@ static int refuse_job(const char *job)
 
 static int write_status(struct collection *collection, const struct request *request)
 {
-    struct verdict *verdict = cli_judge(collection, &(struct focus){0});
     struct page page;
+
+    symbols_resolve(collection->records, collection->count, &(struct symbol_search){0});
+    struct verdict *verdict =
+        verdict_create(collection->records, collection->count, &(struct focus){0});
 
     if (!verdict)
         return refuse_job(request->job);

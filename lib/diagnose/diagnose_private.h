@@ -25,7 +25,9 @@ double trend_time_full(const struct dump *dump);
 struct burst trend_find_burst(const struct dump *dump, double full_s);
 
 /* merge.c */
-void merge_sites(struct verdict *verdict, const struct focus *focus);
+void merge_sites(struct verdict *verdict);
+struct amounts merge_amounts(const struct verdict *verdict, const struct view *view,
+                             const struct process *process, const struct site *site);
 void merge_ranks(struct verdict *verdict);
 void merge_order_sites(struct verdict *verdict);
 struct spread spread_of(uint64_t *values, size_t count); /* sorts them */

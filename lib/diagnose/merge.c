@@ -18,6 +18,8 @@ struct merging {
 
 uint64_t amounts_measured(const struct amounts *amounts, enum measure measure)
 {
+    if (measure == BY_REQUESTED_PEAK)
+        return amounts->at_peak;
     return measure == BY_REQUESTED ? amounts->live : amounts->resident;
 }
 
@@ -46,12 +48,11 @@ static struct merged_site *site_for(struct merging *merging, const struct site *
     return *known;
 }
 
-static struct amounts amounts_of(const struct merging *merging, const struct process *process,
-                                 const struct site *site)
+struct amounts merge_amounts(const struct verdict *verdict, const struct view *view,
+                             const struct process *process, const struct site *site)
 {
-    const struct verdict *verdict = merging->verdict;
-    const struct dump *dump = merging->view->dump;
-    bool is_here = merging->view == verdict->nodes;
+    const struct dump *dump = view->dump;
+    bool is_here = view == verdict->nodes;
     struct amounts amounts = {site->resident,
                               site->resident_low,
                               site->resident_high,
@@ -109,7 +110,7 @@ static void add_site(struct merging *merging, const struct process *process,
                      const struct site *site)
 {
     struct merged_site *merged = site_for(merging, site);
-    struct amounts amounts = amounts_of(merging, process, site);
+    struct amounts amounts = merge_amounts(merging->verdict, merging->view, process, site);
     bool is_here = merging->view == merging->verdict->nodes;
 
     add_amounts(&merged->all, &amounts);
@@ -123,7 +124,8 @@ static void add_site(struct merging *merging, const struct process *process,
         *ARRAY_PUSH(merged->holdings, merged->holding_count) =
             (struct holding){process, 0, 0, is_here};
     merged->holdings[merged->holding_count - 1].resident += site->resident;
-    merged->holdings[merged->holding_count - 1].live += site->live;
+    merged->holdings[merged->holding_count - 1].live +=
+        merging->verdict->measure == BY_REQUESTED_PEAK ? site->at_peak : site->live;
 }
 
 static int ascending(const void *a, const void *b)
@@ -144,14 +146,16 @@ static void spread_site(struct merged_site *site, enum measure measure)
     uint64_t *values = memory_zeroed(site->holding_count, sizeof *values);
 
     for (size_t i = 0; i < site->holding_count; i++)
-        values[i] = measure == BY_REQUESTED ? site->holdings[i].live : site->holdings[i].resident;
+        values[i] =
+            measure_is_resident(measure) ? site->holdings[i].resident : site->holdings[i].live;
     site->per_process = spread_of(values, site->holding_count);
     site->precedence = SIZE_MAX;
     free(values);
 }
 
-void merge_sites(struct verdict *verdict, const struct focus *focus)
+void merge_sites(struct verdict *verdict)
 {
+    const struct focus *focus = &verdict->focus;
     struct merging merging = {.verdict = verdict};
 
     for (merging.view = verdict->nodes; merging.view < verdict->nodes + verdict->node_count;

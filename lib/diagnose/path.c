@@ -176,21 +176,22 @@ static uint64_t hash_text(uint64_t hash, const char *text)
     return hash_bytes(hash, text, strlen(text) + 1);
 }
 
+uint64_t line_key(const struct code_line *line, uint64_t key)
+{
+    if (line->module)
+        key =
+            hash_text(key, line->module->build_id[0] ? line->module->build_id : line->module->path);
+    /* A compiler may copy one line to several addresses. */
+    key = hash_text(hash_text(key, line->file), line->function);
+    return hash_word(key, line->line ? line->line : line->address + 1);
+}
+
 uint64_t path_key(const struct call_path *path)
 {
     uint64_t key = 1;
 
-    for (size_t i = 0; i < path->shown_count; i++) {
-        const struct code_line *line = &path->lines[path->shown[i]];
-
-        if (line->module)
-            key = hash_text(key, line->module->build_id[0] ? line->module->build_id
-                                                           : line->module->path);
-        /* A compiler may copy one line to several addresses. */
-        key = line->line
-                  ? hash_word(hash_text(hash_text(key, line->file), line->function), line->line)
-                  : hash_word(key, line->address + 1);
-    }
+    for (size_t i = 0; i < path->shown_count; i++)
+        key = line_key(&path->lines[path->shown[i]], key);
     return key;
 }
 

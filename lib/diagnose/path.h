@@ -31,6 +31,7 @@ void path_clear(struct call_path *path);
 /* The same for two paths whose shown lines are the same, in whichever process and on whichever
  * node. */
 uint64_t path_key(const struct call_path *path);
+uint64_t line_key(const struct code_line *line, uint64_t key);
 
 /* A function's name without its return type, template arguments and parameters. */
 void function_shorten(const char *function, char *text, size_t size);

@@ -50,6 +50,15 @@ static struct view main_view(const struct record *record, const struct focus *fo
     return found;
 }
 
+void verdict_trim(struct record *record, const void *focus)
+{
+    const struct dump *needed = main_view(record, focus).dump;
+
+    for (size_t i = 0; i < record->dump_count; i++)
+        if (&record->dumps[i] != needed)
+            dump_drop_details(&record->dumps[i]);
+}
+
 static bool is_more_principal(struct view view, struct view best)
 {
     bool has_failed = trigger_is_failure(view.dump->trigger);
@@ -205,8 +214,8 @@ static void find_causes(struct verdict *verdict)
 
 static enum measure measure_for(const struct dump *dump)
 {
-    if (dump->trigger == TRIGGER_EXIT)
-        return BY_PEAK;
+    if (dump->trigger == TRIGGER_EXIT || dump->trigger == TRIGGER_PROFILE)
+        return dump->trigger == TRIGGER_EXIT ? BY_PEAK : BY_REQUESTED_PEAK;
     return dump->trigger == TRIGGER_ALLOCATION_FAILURE || dump->trigger == TRIGGER_REQ ||
                    dump->trigger == TRIGGER_VIRT
                ? BY_REQUESTED
@@ -228,6 +237,7 @@ struct verdict *verdict_create(const struct record *records, size_t count,
         return NULL;
 
     struct verdict *verdict = memory_zeroed(1, sizeof *verdict);
+    verdict->focus = *focus;
     verdict->records = records;
     verdict->record_count = count;
     verdict->principal = principal;
@@ -238,8 +248,9 @@ struct verdict *verdict_create(const struct record *records, size_t count,
         verdict->burst = trend_find_burst(principal.dump, verdict->full_s);
     choose_nodes(verdict, focus);
     list_victims(verdict, focus);
-    account_for_limit(verdict);
-    merge_sites(verdict, focus);
+    if (verdict->measure != BY_REQUESTED_PEAK)
+        account_for_limit(verdict);
+    merge_sites(verdict);
     merge_ranks(verdict);
     /* One rank's sites do not explain what all ranks did together. */
     if (verdict->has_failed && !focus->has_rank)

@@ -11,7 +11,17 @@ struct view {
 };
 
 /* Which figure of a site matters, given what happened. BY_PEAK is what was resident at the peak. */
-enum measure { BY_RESIDENT, BY_REQUESTED, BY_PEAK };
+enum measure { BY_RESIDENT, BY_REQUESTED, BY_PEAK, BY_REQUESTED_PEAK };
+
+static inline bool measure_is_resident(enum measure measure)
+{
+    return measure == BY_RESIDENT || measure == BY_PEAK;
+}
+
+static inline bool measure_is_at_peak(enum measure measure)
+{
+    return measure >= BY_PEAK;
+}
 
 struct amounts {
     uint64_t resident, low, high, live, at_peak, blocks, allocations;
@@ -96,7 +106,16 @@ struct burst {
     uint64_t baseline;
 };
 
+/* Narrows what the verdict is about. A zeroed one does not. */
+struct focus {
+    const char *step, *node;
+    uint32_t dump;
+    bool has_rank;
+    int32_t rank;
+};
+
 struct verdict {
+    struct focus focus;
     const struct record *records;
     size_t record_count;
     struct view
@@ -121,18 +140,13 @@ struct verdict {
     size_t note_count;
 };
 
-/* Narrows what the verdict is about. A zeroed one does not. */
-struct focus {
-    const char *step, *node;
-    uint32_t dump;
-    bool has_rank;
-    int32_t rank;
-};
-
 /* NULL if no dump is in focus. */
 struct verdict *verdict_create(const struct record *records, size_t count,
                                const struct focus *focus);
 void verdict_destroy(struct verdict *verdict);
+
+/* Frees what no verdict with this focus needs of a record that was read. */
+void verdict_trim(struct record *record, const void *focus);
 
 /* "ok", or the name of the failure. */
 const char *verdict_outcome(const struct verdict *verdict);

@@ -1,19 +1,30 @@
 #include "lib/record/record.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "lib/json/schema.h"
 #include "lib/ledger/reader.h"
 
-const char *const trigger_names[TRIGGER_COUNT + 1] = {"on-app-using-rss", "on-app-using-virt",
-                                                      "on-app-using-req", "on-thread-stack-using",
-                                                      "on-sys-full-at",   "on-alloc-count",
-                                                      "after-seconds",    "on-signal",
-                                                      "on-exit",          "snapshot",
-                                                      "status",           "failure-elsewhere",
-                                                      "oom-kill",         "allocation-failure",
-                                                      "lock-failure",     "stack-overflow",
-                                                      "killed",           NULL};
+const char *const trigger_names[TRIGGER_COUNT + 1] = {"on-app-using-rss",
+                                                      "on-app-using-virt",
+                                                      "on-app-using-req",
+                                                      "on-thread-stack-using",
+                                                      "on-sys-full-at",
+                                                      "on-alloc-count",
+                                                      "after-seconds",
+                                                      "on-signal",
+                                                      "on-exit",
+                                                      "snapshot",
+                                                      "status",
+                                                      "failure-elsewhere",
+                                                      "profile",
+                                                      "oom-kill",
+                                                      "allocation-failure",
+                                                      "lock-failure",
+                                                      "stack-overflow",
+                                                      "killed",
+                                                      NULL};
 const char *const limit_source_names[] = {"cgroup", "scheduler", "option", "rlimit", "node", NULL};
 static const char *const scopes[] = {"step", "job", NULL};
 static const char *const schedulers[] = {"none", "slurm", "htcondor", "gridengine", NULL};
@@ -245,7 +256,7 @@ static int read_parsed(const json_t *json, struct record *record, struct error *
 
     if (format < 1 || !json_is_array(json_object_get(json, "dumps")) ||
         !json_is_object(json_object_get(json, "job")))
-        return error_set(err, "not a record of malt-dump's");
+        return error_set(err, "not a record of malt-dump's, nor a MALT profile");
     if (format > RECORD_FORMAT)
         return error_set(err,
                          "written in format %lld by a newer malt-dump; this one reads format %d",
@@ -258,23 +269,13 @@ static int read_parsed(const json_t *json, struct record *record, struct error *
     return 0;
 }
 
-int record_read(FILE *file, struct record *record, struct error *err)
+int record_read(const json_t *json, struct record *record, struct error *err)
 {
-    json_error_t syntax;
-    json_t *json = json_loadf(file, JSON_DISABLE_EOF_CHECK, &syntax);
-    int result = -1;
-
     *record = (struct record){0};
-    if (json)
-        result = read_parsed(json, record, err);
-    else if (json_error_code(&syntax) == json_error_premature_end_of_input || feof(file))
-        error_set(err, syntax.position <= 0 ? "empty" : "cut short");
-    else
-        error_set(err, "not JSON: line %d: %s", syntax.line, syntax.text);
-    json_decref(json);
-    if (result < 0)
-        record_clear(record);
-    return result;
+    if (read_parsed(json, record, err) == 0)
+        return 0;
+    record_clear(record);
+    return -1;
 }
 
 void record_clear(struct record *record)
@@ -285,4 +286,19 @@ void record_clear(struct record *record)
 void dump_clear(struct dump *dump)
 {
     schema_clear(&dump_schema, dump);
+}
+
+void dump_drop_details(struct dump *dump)
+{
+    size_t kept = 0;
+
+    for (struct process *process = dump->processes; process < dump->processes + dump->process_count;
+         process++) {
+        if (process_is_victim(process) || process->is_subject || process->profile[0])
+            dump->processes[kept++] = *process;
+        else
+            schema_clear(&process_schema, process);
+    }
+    dump->processes = realloc(dump->processes, (kept + 1) * sizeof *dump->processes);
+    dump->process_count = dump->processes ? kept : 0;
 }

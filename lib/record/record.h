@@ -3,6 +3,7 @@
 #ifndef MALT_DUMP_RECORD_RECORD_H
 #define MALT_DUMP_RECORD_RECORD_H
 
+#include <jansson.h>
 #include <stdio.h>
 
 #include "lib/base/error.h"
@@ -26,6 +27,7 @@ enum trigger {
     TRIGGER_SNAPSHOT,
     TRIGGER_STATUS,
     TRIGGER_PEER,     /* the step failed on another node */
+    TRIGGER_PROFILE,  /* not a dump, but MALT profiles that were read */
     TRIGGER_OOM_KILL, /* the first of the failures */
     TRIGGER_ALLOCATION_FAILURE,
     TRIGGER_LOCK_FAILURE,
@@ -205,14 +207,17 @@ struct record {
 void record_write(FILE *file, const struct record *record, FILE *earlier, size_t kept,
                   const struct dump *dump);
 
-/* Reads one record, and leaves the stream after it. Every index in the result is in range. */
-int record_read(FILE *file, struct record *record, struct error *err);
+/* Every index in the result is in range. */
+int record_read(const json_t *json, struct record *record, struct error *err);
 
 /* For the process that finds names, which sends frames back as JSON. */
 extern const struct schema frame_schema;
 
 void record_clear(struct record *record);
 void dump_clear(struct dump *dump);
+
+/* Of a dump that was read, frees all processes but those that a list of dumps or victims names. */
+void dump_drop_details(struct dump *dump);
 
 static inline bool process_is_victim(const struct process *process)
 {

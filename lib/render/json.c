@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "lib/base/number.h"
+#include "lib/diagnose/stacks.h"
 #include "lib/json/writer.h"
 #include "lib/ledger/reader.h"
 #include "lib/render/words.h"
@@ -15,7 +16,9 @@ static json_t *rank_of(const struct process *process)
 
 static json_t *function_of(const struct code_line *line)
 {
-    return json_text(line->function[0] ? line->function : line_phrase(line).text);
+    struct phrase buffer;
+
+    return json_text(line_function(line, &buffer));
 }
 
 static json_t *stack_of(const struct call_path *path)
@@ -43,12 +46,17 @@ static json_t *spread_of(const struct spread *spread)
                      "max_bytes", json_whole(spread->most));
 }
 
+static const struct code_line *named_line(const struct merged_site *site)
+{
+    static const struct code_line unknown = {.function = "(call stacks that were not kept)",
+                                             .file = ""};
+
+    return site->path.shown_count ? &site->path.lines[site->path.shown[0]] : &unknown;
+}
+
 static json_t *site_of(const struct merged_site *site)
 {
-    static const struct code_line unknown = {
-        "(call stacks that were not kept)", "", 0, NULL, 0, false};
-    const struct code_line *line =
-        site->path.shown_count ? &site->path.lines[site->path.shown[0]] : &unknown;
+    const struct code_line *line = named_line(site);
     const struct amounts *all = &site->all;
     uint64_t margin = (uint64_t)fmin(2 * sqrt(all->variance), 0x1p62); /* 95 times in 100 */
 
@@ -155,6 +163,17 @@ static json_t *ranks_of(const struct rank_summary *ranks)
     return json;
 }
 
+static uint64_t total_live(const struct verdict *verdict)
+{
+    uint64_t live = 0;
+
+    for (const struct view *view = verdict->nodes; view < verdict->nodes + verdict->node_count;
+         view++)
+        for (size_t i = 0; i < view->dump->process_count; i++)
+            live += view->dump->processes[i].outside_limit ? 0 : view->dump->processes[i].live;
+    return live;
+}
+
 json_t *json_of_verdict(const struct verdict *verdict, size_t most_sites)
 {
     const struct job *job = &verdict->principal.record->job;
@@ -170,13 +189,34 @@ json_t *json_of_verdict(const struct verdict *verdict, size_t most_sites)
     for (size_t i = 0; i < verdict->note_count; i++)
         json_array_append_new(notes, json_text(verdict->notes[i]));
     return json_pack(
-        "{s:i,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "format",
-        REPORT_FORMAT, "outcome", verdict_outcome(verdict), "summary",
+        "{s:i,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}",
+        "format", REPORT_FORMAT, "outcome", verdict_outcome(verdict), "summary",
         json_text(words_headline(verdict).text), "job", json_text(job->id), "step",
         json_text(job->step), "node", json_text(job->node), "node_count",
         json_whole(verdict->node_count), "limit_bytes", json_whole(limit->bytes), "limit_source",
         limit_source_names[limit->source], "peak_bytes", json_whole(verdict->peak), "victims",
         victims_of(verdict), "causes", causes_of(verdict), "advice", json_text(verdict->advice),
-        "request", json_text(verdict->request), "notes", notes, "parts", parts, "ranks",
-        ranks_of(&verdict->ranks), "dumps", dumps_of(verdict), "sites", sites);
+        "request", json_text(verdict->request), "notes", notes, "parts", parts, "live_bytes",
+        json_whole(total_live(verdict)), "ranks", ranks_of(&verdict->ranks), "dumps",
+        dumps_of(verdict), "sites", sites);
+}
+
+json_t *json_of_changes(const struct changes *changes)
+{
+    json_t *sites = json_array();
+
+    for (const struct change *change = changes->items; change < changes->items + changes->count;
+         change++) {
+        const struct code_line *line = named_line(change->site);
+
+        json_array_append_new(
+            sites, json_pack("{s:o,s:o,s:I,s:o,s:o,s:I,s:o}", "function", function_of(line), "file",
+                             json_text(line->file), "line", (json_int_t)line->line, "old_bytes",
+                             json_whole(change->before), "new_bytes", json_whole(change->after),
+                             "change_bytes", (json_int_t)change_of(change), "margin_bytes",
+                             json_whole(change->margin)));
+    }
+    return json_pack("{s:i,s:s,s:o,s:o,s:o}", "format", REPORT_FORMAT, "measure",
+                     words_measure(changes->measure), "old_bytes", json_whole(changes->before),
+                     "new_bytes", json_whole(changes->after), "sites", sites);
 }

@@ -3,11 +3,14 @@
 
 #include <jansson.h>
 
-#include "lib/diagnose/verdict.h"
+#include "lib/diagnose/change.h"
 
 #define REPORT_FORMAT 1
 
 /* The document of `report --json`, which docs/files.md describes. */
 json_t *json_of_verdict(const struct verdict *verdict, size_t most_sites);
+
+/* That of `diff --json`. */
+json_t *json_of_changes(const struct changes *changes);
 
 #endif

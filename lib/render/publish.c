@@ -5,7 +5,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/number.h"
-#include "lib/record/collection.h"
+#include "lib/collect/collection.h"
 #include "lib/record/output.h"
 #include "lib/render/text.h"
 #include "lib/render/words.h"
@@ -42,13 +42,13 @@ static void save(const struct verdict *verdict, const char *folder)
 
 void publish_verdict(const struct publication *publication)
 {
-    struct collection collection = {0};
     struct focus focus = {.step = publication->step};
+    struct collection collection = {.trim = verdict_trim, .context = &focus};
 
     for (size_t i = 0; i < ARRAY_LENGTH(publication->folders); i++)
         if (publication->folders[i] && publication->folders[i][0] &&
             (i == 0 || strcmp(publication->folders[i], publication->folders[0]) != 0))
-            collection_add_folder(&collection, publication->folders[i], publication->job, NULL);
+            collection_add_folder(&collection, publication->folders[i], publication->job);
     collection_keep_since(&collection, publication->since);
 
     /* A node may have had no room or time for names. */

@@ -65,7 +65,7 @@ static void write_parts(struct page *page, const struct verdict *verdict)
     const struct dump *dump = verdict->principal.dump;
     char title[200];
 
-    if (verdict->measure == BY_PEAK || verdict->parts_total == 0)
+    if (measure_is_at_peak(verdict->measure) || verdict->parts_total == 0)
         return;
     text_format(title, sizeof title, "What the %s on %s were (limit: %s, %s)",
                 BYTES(verdict->parts_total), verdict->principal.record->job.node,
@@ -92,11 +92,11 @@ static void write_site(struct page *page, const struct verdict *verdict, size_t 
                 words_measure(verdict->measure));
     if (verdict->measure == BY_RESIDENT)
         text_append(facts, sizeof facts, " of %s requested", words_amount(site, BY_REQUESTED).text);
-    if (verdict->measure != BY_PEAK)
+    if (!measure_is_at_peak(verdict->measure))
         text_append(facts, sizeof facts, ", in %s%s %s%s", site->is_estimate ? "~" : "",
                     figure_count(site->all.blocks).text, site->is_mapping ? "mapping" : "block",
                     site->all.blocks == 1 ? "" : "s");
-    if (site->all.rate > 0 && verdict->measure != BY_PEAK)
+    if (site->all.rate > 0 && !measure_is_at_peak(verdict->measure))
         text_append(facts, sizeof facts, ", growing by %s", figure_rate(site->all.rate).text);
     page_wrap(page, TONE_STRONG, "%2zu. %s", index + 1, facts);
     if (site->per_process.count > 1)
@@ -129,19 +129,20 @@ static void write_processes(struct page *page, const struct verdict *verdict)
     text_format(title, sizeof title, "Processes on %s", verdict->principal.record->job.node);
     heading(page, title);
     page_row(page, TONE_FAINT, "  %10s %10s %7s %6s %8s %-7s  %s",
-             verdict->measure == BY_PEAK ? "at peak" : "held", "requested", "threads", "rank",
-             "pid", "state", "command");
+             measure_is_at_peak(verdict->measure) ? "at peak" : "held", "requested", "threads",
+             "rank", "pid", "state", "command");
     for (size_t i = 0; i < least(dump->process_count, PROCESSES_SHOWN); i++) {
         const struct process *process = &dump->processes[i];
         char rank[16] = "-";
 
         if (process->rank >= 0)
             text_format(rank, sizeof rank, "%d", (int)process->rank);
-        page_row(page, TONE_PLAIN, "  %10s %10s %7u %6s %8d %-7s  %s", BYTES(process->held),
-                 process->has_ledger
-                     ? BYTES(verdict->measure == BY_PEAK ? process->peak_live : process->live)
-                     : "-",
-                 process->threads, rank, (int)process->pid, fates[process->fate], process->command);
+        page_row(
+            page, TONE_PLAIN, "  %10s %10s %7u %6s %8d %-7s  %s", BYTES(process->held),
+            process->has_ledger
+                ? BYTES(measure_is_at_peak(verdict->measure) ? process->peak_live : process->live)
+                : "-",
+            process->threads, rank, (int)process->pid, fates[process->fate], process->command);
     }
     if (dump->process_count > PROCESSES_SHOWN)
         page_row(page, TONE_FAINT, "  and %zu more", dump->process_count - PROCESSES_SHOWN);
@@ -196,7 +197,8 @@ void text_write_report(struct page *page, const struct verdict *verdict, size_t 
         write_site(page, verdict, i);
     write_ranks(page, verdict);
     write_processes(page, verdict);
-    write_dumps(page, verdict);
+    if (verdict->principal.dump->trigger != TRIGGER_PROFILE)
+        write_dumps(page, verdict);
 }
 
 static void write_node_status(struct page *page, struct view view)

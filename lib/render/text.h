@@ -1,7 +1,7 @@
 #ifndef MALT_DUMP_RENDER_TEXT_H
 #define MALT_DUMP_RENDER_TEXT_H
 
-#include "lib/diagnose/verdict.h"
+#include "lib/diagnose/change.h"
 #include "lib/render/page.h"
 
 enum { MOST_VERDICT_LINES = 25 };
@@ -14,6 +14,8 @@ void text_write_report(struct page *page, const struct verdict *verdict, size_t 
 
 /* For a job that is running: use, processes, sites, and the time that is left. */
 void text_write_status(struct page *page, const struct verdict *verdict);
+
+void text_write_changes(struct page *page, const struct changes *changes, size_t most_sites);
 
 /* Parts that these share. */
 void text_write_findings(struct page *page, const struct verdict *verdict, size_t most_victims,

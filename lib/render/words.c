@@ -69,6 +69,9 @@ struct phrase words_event(const struct dump *dump)
 
     if (trigger_is_failure(dump->trigger)) {
         add_failure(&phrase, dump);
+    } else if (dump->trigger == TRIGGER_PROFILE) {
+        ADD(phrase, "had requested %s at its peak, and %s when the profile was written",
+            BYTES(dump->peak), BYTES(dump->used));
     } else if (dump->trigger < ARRAY_LENGTH(reached) && reached[dump->trigger]) {
         add_subjects(&phrase, dump);
         ADD(phrase, reached[dump->trigger], dump->detail);
@@ -93,6 +96,11 @@ struct phrase words_headline(const struct verdict *verdict)
     const struct job *job = &verdict->principal.record->job;
     const struct dump *dump = verdict->principal.dump;
     struct phrase phrase = words_step(job);
+
+    if (dump->trigger == TRIGGER_PROFILE)
+        text_format(phrase.text, sizeof phrase.text,
+                    dump->process_count > 1 ? "%s, in %zu processes," : "%s", job->id,
+                    dump->process_count);
 
     ADD(phrase, " on %s %s", job->node, words_event(dump).text);
     if (dump->hit_limit && job->request_form == REQUEST_PER_CPU && job->request_bytes > 0 &&
@@ -134,11 +142,11 @@ struct figure words_amount(const struct merged_site *site, enum measure measure)
     const struct amounts *all = &site->all;
     struct figure figure;
 
-    if (measure != BY_REQUESTED && all->high - all->low > all->high / 3 && all->high >= MIB)
+    if (measure_is_resident(measure) && all->high - all->low > all->high / 3 && all->high >= MIB)
         text_format(figure.text, sizeof figure.text, "%s-%s", BYTES(all->low), BYTES(all->high));
     else
         text_format(figure.text, sizeof figure.text, "%s%s",
-                    measure != BY_REQUESTED || site->is_estimate ? "~" : "",
+                    measure_is_resident(measure) || site->is_estimate ? "~" : "",
                     BYTES(amounts_measured(all, measure)));
     return figure;
 }

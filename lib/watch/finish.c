@@ -9,7 +9,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/number.h"
-#include "lib/record/collection.h"
+#include "lib/collect/collection.h"
 #include "lib/render/publish.h"
 #include "lib/watch/watch_private.h"
 

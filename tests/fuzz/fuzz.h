@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "lib/export/export.h"
 #include "lib/render/json.h"
 #include "lib/render/text.h"
 
@@ -28,6 +29,12 @@ static inline void render_all(const struct record *record, FILE *sink)
     if (!json)
         abort();
     json_decref(json);
+
+    struct stack_sums sums;
+    stack_sums_create(&sums, verdict, SIZE_MAX);
+    export_folded(sink, &sums, FIGURE_LIVE);
+    export_callgrind(sink, &sums, FIGURE_LIVE);
+    stack_sums_clear(&sums);
     verdict_destroy(verdict);
 }
 

@@ -1,10 +1,12 @@
-/* The records of one job, from the folders where it may have left them. */
-#ifndef MALT_DUMP_RECORD_COLLECTION_H
-#define MALT_DUMP_RECORD_COLLECTION_H
+/* The records of one job, from the folders where it may have left them. MALT profiles count as
+ * records too: all that are added become the processes of one. */
+#ifndef MALT_DUMP_COLLECT_COLLECTION_H
+#define MALT_DUMP_COLLECT_COLLECTION_H
 
 #include "lib/record/record.h"
 
-enum { LARGEST_RECORD = 64 << 20 };
+/* jansson also refuses nesting deeper than 2,048. */
+enum { LARGEST_FILE = 256 << 20 };
 
 struct collection {
     struct record *records;
@@ -12,13 +14,19 @@ struct collection {
     char *folder;    /* where the first was found */
     char **problems; /* a line for each file that could not be read */
     size_t problem_count;
+
+    /* The caller may set these. The first is for freeing what it has no use for, and may be called
+     * from several threads at once. */
+    void (*trim)(struct record *record, const void *context);
+    const void *context;
+    void (*progress)(size_t done, size_t total);
 };
 
 void collection_add_file(struct collection *collection, const char *path);
 
-/* job and step choose by file name; either may be NULL for any. Returns how many it added. */
-size_t collection_add_folder(struct collection *collection, const char *folder, const char *job,
-                             const char *step);
+/* The records of that job or, if job is NULL, of any, or else the folder's profiles. Returns how
+ * many it added. */
+size_t collection_add_folder(struct collection *collection, const char *folder, const char *job);
 
 /* Adds the records that follow one another in a stream. */
 void collection_add_stream(struct collection *collection, FILE *stream, const char *name);

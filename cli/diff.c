@@ -1,0 +1,61 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/reading.h"
+#include "lib/render/json.h"
+#include "lib/render/text.h"
+#include "lib/render/words.h"
+
+enum { SITES_IN_TEXT = 20 };
+
+static const struct reading_command command = {
+    "Usage: malt-dump diff [OPTION...] OLD NEW\n"
+    "Shows which sites grew. Each is a job id, a folder, a record or a MALT profile. Add @N for "
+    "the dump\n"
+    "with that number: `malt-dump diff 4211@1 4211@2` compares two dumps of one job.\n\n"
+    "  --json             Write JSON.\n"
+    "  --top=N            This many sites.\n",
+    "json top", 2};
+
+static int write_changes(const struct verdict *old, const struct verdict *new,
+                         const struct reading_options *options)
+{
+    struct changes changes;
+    struct page page;
+
+    changes_create(&changes, old, new);
+    if (options->wants_json) {
+        cli_write_json(json_of_changes(&changes));
+    } else {
+        page_open(&page, "", cli_wants_colour());
+        page_wrap(&page, TONE_PLAIN, "old: %s", words_headline(old).text);
+        page_wrap(&page, TONE_PLAIN, "new: %s", words_headline(new).text);
+        if (old->node_count != new->node_count)
+            page_wrap(&page, TONE_ALARM,
+                      "note: the old figures are sums over %zu nodes, and the new over %zu; --node "
+                      "compares one",
+                      old->node_count, new->node_count);
+        text_write_changes(&page, &changes,
+                           options->most_sites ? options->most_sites : SITES_IN_TEXT);
+        page_close(&page, stdout);
+    }
+    changes_clear(&changes);
+    return cli_finish_output();
+}
+
+int command_diff(int argc, char **argv)
+{
+    struct reading_options options;
+    struct reading old = {0};
+    struct reading new = {0};
+    int status = reading_parse(argc, argv, &command, &options);
+
+    if (status >= 0)
+        return status;
+    bool has_both = reading_open(&old, argv[optind], &options) &&
+                    reading_open(&new, argv[optind + 1], &options);
+    status = has_both ? write_changes(old.verdict, new.verdict, &options) : EXIT_FAILURE;
+    reading_close(&old);
+    reading_close(&new);
+    return status;
+}

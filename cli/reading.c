@@ -1,0 +1,198 @@
+#include "cli/reading.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/record/output.h"
+
+enum {
+    JSON = 256,
+    HTML,
+    FORMAT,
+    OUTPUT,
+    VALUE,
+    TOP,
+    FIRST_SHARED,
+    RANK = FIRST_SHARED,
+    DUMP,
+    STEP,
+    NODE,
+    BINARIES,
+    DEBUGINFOD,
+    SPOOL
+};
+
+static const struct option all_options[] = {{"json", no_argument, NULL, JSON},
+                                            {"html", required_argument, NULL, HTML},
+                                            {"format", required_argument, NULL, FORMAT},
+                                            {"output", required_argument, NULL, OUTPUT},
+                                            {"value", required_argument, NULL, VALUE},
+                                            {"top", required_argument, NULL, TOP},
+                                            {"rank", required_argument, NULL, RANK},
+                                            {"dump", required_argument, NULL, DUMP},
+                                            {"step", required_argument, NULL, STEP},
+                                            {"node", required_argument, NULL, NODE},
+                                            {"binaries", required_argument, NULL, BINARIES},
+                                            {"debuginfod", required_argument, NULL, DEBUGINFOD},
+                                            {"spool", required_argument, NULL, SPOOL}};
+
+static const char shared_usage[] =
+    "  --step=STEP        Only this step.\n"
+    "  --node=NODE        Only this node.\n"
+    "  --rank=N           Only this rank's sites.\n"
+    "  --dump=N           The dump with this number, as the report lists them.\n"
+    "  --binaries=FOLDER  Copies of the job's programs, for names that are still missing.\n"
+    "  --debuginfod=URL   A server to ask for those.\n"
+    "  --spool=FOLDER     Where a killed `malt-dump run --spool=FOLDER` left its evidence.\n";
+
+static bool parse_number(const char *text, long least_value, long *number)
+{
+    char *end;
+
+    *number = strtol(text, &end, 10);
+    return *text && !*end && *number >= least_value && *number <= INT32_MAX;
+}
+
+static bool take_option(int code, char *value, struct reading_options *options)
+{
+    const char **texts[] = {[HTML - JSON] = &options->html,
+                            [FORMAT - JSON] = &options->format,
+                            [OUTPUT - JSON] = &options->output,
+                            [VALUE - JSON] = &options->value,
+                            [STEP - JSON] = &options->focus.step,
+                            [NODE - JSON] = &options->focus.node,
+                            [BINARIES - JSON] = &options->search.folder,
+                            [DEBUGINFOD - JSON] = &options->search.server};
+    long number = 0;
+
+    if ((code == TOP || code == RANK || code == DUMP) &&
+        !parse_number(text_trim(value), code != RANK, &number))
+        return cli_fail(false, "--%s: '%s' is not a whole number from %d",
+                        all_options[code - JSON].name, value, code != RANK);
+    options->wants_json |= code == JSON;
+    options->focus.has_rank |= code == RANK;
+    if (code == RANK)
+        options->focus.rank = (int32_t)number;
+    else if (code == DUMP)
+        options->focus.dump = (uint32_t)number;
+    else if (code == TOP)
+        options->most_sites = (size_t)number;
+    else if (code == SPOOL)
+        cli_set_spool_base(value);
+    else if (code != JSON)
+        *texts[code - JSON] = value;
+    return true;
+}
+
+int reading_parse(int argc, char **argv, const struct reading_command *command,
+                  struct reading_options *options)
+{
+    struct option taken[ARRAY_LENGTH(all_options) + 2] = {{"help", no_argument, NULL, 'h'}};
+    size_t count = 1;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(all_options); i++)
+        if (all_options[i].val >= FIRST_SHARED || strstr(command->own_options, all_options[i].name))
+            taken[count++] = all_options[i];
+    *options = (struct reading_options){0};
+    for (int code; (code = getopt_long(argc, argv, ":h", taken, NULL)) != -1;) {
+        if (code == 'h') {
+            printf("%s%s", command->usage, shared_usage);
+            return cli_finish_output();
+        }
+        if (code == '?' || code == ':')
+            return cli_refuse_option(code, argv, taken);
+        if (!take_option(code, optarg, options))
+            return EXIT_USAGE;
+    }
+    if (argc - optind == command->operands)
+        return -1;
+    return cli_fail(EXIT_USAGE, "%s takes %s; see malt-dump %s --help", argv[0],
+                    command->operands == 1 ? "one job id or path" : "two job ids or paths",
+                    argv[0]);
+}
+
+static uint64_t began_us;
+
+static void show_progress(size_t done, size_t total)
+{
+    if (clock_now_us() < began_us + SECOND / 2)
+        return;
+    if (done < total)
+        fprintf(stderr, "\rReading the records: %zu of %zu", done, total);
+    else
+        fprintf(stderr, "\r%50s\r", "");
+}
+
+bool reading_open(struct reading *reading, const char *source,
+                  const struct reading_options *options)
+{
+    struct collection *collection = &reading->collection;
+    struct focus focus = options->focus;
+    char name[PATH_MAX];
+    long number;
+
+    text_copy(name, sizeof name, source);
+    char *at = strrchr(name, '@');
+    if (at && access(name, F_OK) != 0 && parse_number(at + 1, 1, &number)) {
+        focus.dump = (uint32_t)number;
+        *at = '\0';
+    }
+    *reading =
+        (struct reading){.collection = {.trim = verdict_trim,
+                                        .context = &focus,
+                                        .progress = isatty(STDERR_FILENO) ? show_progress : NULL}};
+    began_us = clock_now_us();
+    int located = locate_records(name, collection);
+    collection->context = NULL;
+    if (located < 0)
+        return false;
+
+    size_t dropped = collection_keep_latest(collection);
+    if (dropped > 0)
+        cli_fail(0, "leaving out %zu records of other jobs or runs in the same folder", dropped);
+    symbols_resolve(collection->records, collection->count, &options->search);
+    reading->verdict = verdict_create(collection->records, collection->count, &focus);
+    return reading->verdict || cli_fail(false, "%s has no dump that fits those options", name);
+}
+
+void reading_close(struct reading *reading)
+{
+    verdict_destroy(reading->verdict);
+    collection_clear(&reading->collection);
+}
+
+static int write_in_place(const char *path, void (*write)(FILE *, const void *),
+                          const void *context)
+{
+    if (path && strcmp(path, "-") != 0 && !freopen(path, "w", stdout))
+        return cli_fail(EXIT_FAILURE, "%s: %s", path, strerror(errno));
+    write(stdout, context);
+    return cli_finish_output();
+}
+
+int reading_write(const char *path, void (*write)(FILE *file, const void *context),
+                  const void *context)
+{
+    char folder[PATH_MAX];
+    char writer[32];
+    struct output output;
+    struct stat status;
+    struct error err;
+
+    /* A pipe, a device or a link is not to be replaced. */
+    if (!path || strcmp(path, "-") == 0 || (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return write_in_place(path, write, context);
+    text_copy(folder, sizeof folder, strchr(path, '/') ? path : "./");
+    path_cut_last(folder);
+    text_format(writer, sizeof writer, "malt-dump-%d", (int)getpid());
+    if (output_begin(&output, folder, path_base(path), writer, &err) < 0)
+        return cli_fail(EXIT_FAILURE, "cannot write to %s", err.text);
+    write(output.file, context);
+    return output_commit(&output, &err) < 0 ? cli_fail(EXIT_FAILURE, "cannot write %s", err.text)
+                                            : EXIT_SUCCESS;
+}

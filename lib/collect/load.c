@@ -1,0 +1,240 @@
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/number.h"
+#include "lib/base/printable.h"
+#include "lib/collect/collection.h"
+#include "lib/profile/malt.h"
+#include "lib/profile/reader.h"
+
+enum { MOST_THREADS = 8, FILES_PER_THREAD = 16 };
+
+struct load {
+    char *path;
+    struct record record; /* its format is 0 if the file held none */
+    json_t *profile;
+    char *problem;
+};
+
+struct batch {
+    const struct collection *collection;
+    struct load *loads;
+    size_t count, next;
+};
+
+static void add_problem(struct collection *collection, const char *name, const char *reason)
+{
+    char text[PATH_MAX + sizeof(struct error)];
+
+    text_format(text, sizeof text, "%s: %s", name, reason);
+    *ARRAY_PUSH(collection->problems, collection->problem_count) =
+        printable_clean(memory_string(text));
+}
+
+static json_t *parse(const char *text, size_t size, struct error *err)
+{
+    json_error_t syntax;
+    json_t *json = json_loadb(text, size, 0, &syntax);
+
+    /* MALT writes 2^64 - 1 for an offset that it does not know. */
+    if (!json && json_error_code(&syntax) == json_error_numeric_overflow)
+        json = json_loadb(text, size, JSON_DECODE_INT_AS_REAL, &syntax);
+    if (!json && size == 0)
+        error_set(err, "empty");
+    else if (!json && (size_t)syntax.position >= size && text[0] == '{')
+        error_set(err, "cut short");
+    else if (!json)
+        error_set(err, "not JSON: line %d: %s", syntax.line, syntax.text);
+    return json;
+}
+
+static json_t *parse_file(const char *path, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+    json_t *json = NULL;
+
+    if (fd < 0 || fstat(fd, &status) < 0) {
+        error_set(err, "%s", strerror(errno));
+    } else if (!S_ISREG(status.st_mode)) {
+        error_set(err, "not a regular file");
+    } else if (status.st_size > LARGEST_FILE) {
+        error_set(err, "larger than the %s that malt-dump reads", figure_bytes(LARGEST_FILE).text);
+    } else {
+        char *text = memory_zeroed((size_t)status.st_size + 1, 1);
+        ssize_t size = file_reread(fd, text, (size_t)status.st_size + 1);
+
+        json = size < 0 ? NULL : parse(text, (size_t)size, err);
+        if (size < 0)
+            error_set(err, "%s", strerror(errno));
+        free(text);
+    }
+    file_close(fd);
+    return json;
+}
+
+static void load_file(const struct collection *collection, struct load *load)
+{
+    struct error err;
+    json_t *json = parse_file(load->path, &err);
+
+    if (profile_is_one(json)) {
+        load->profile = json;
+        return;
+    }
+    if (!json || record_read(json, &load->record, &err) < 0)
+        load->problem = memory_string(err.text);
+    else if (collection->trim)
+        collection->trim(&load->record, collection->context);
+    json_decref(json);
+}
+
+static bool add_profile(struct collection *collection, const struct load *load)
+{
+    struct record *last = collection->count ? &collection->records[collection->count - 1] : NULL;
+    bool has_profiles = last && last->dump_count == 1 && last->dumps->trigger == TRIGGER_PROFILE;
+    struct record first = {0};
+    struct error err;
+
+    if (profile_read(load->profile, has_profiles ? last : &first, &err) < 0) {
+        add_problem(collection, load->path, err.text);
+        return false;
+    }
+    if (!has_profiles)
+        *ARRAY_PUSH(collection->records, collection->count) = first;
+    return true;
+}
+
+static void take_load(struct collection *collection, struct load *load)
+{
+    if (load->problem)
+        add_problem(collection, load->path, load->problem);
+    if (load->record.format)
+        *ARRAY_PUSH(collection->records, collection->count) = load->record;
+    if ((load->record.format || (load->profile && add_profile(collection, load))) &&
+        !collection->folder) {
+        collection->folder = memory_string(strchr(load->path, '/') ? load->path : "./");
+        path_cut_last(collection->folder);
+    }
+    json_decref(load->profile);
+    free(load->problem);
+    free(load->path);
+}
+
+void collection_add_file(struct collection *collection, const char *path)
+{
+    struct load load = {.path = memory_string(path)};
+
+    load_file(collection, &load);
+    take_load(collection, &load);
+}
+
+static void *load_some(void *argument)
+{
+    struct batch *batch = argument;
+
+    for (size_t index;
+         (index = __atomic_fetch_add(&batch->next, 1, __ATOMIC_RELAXED)) < batch->count;) {
+        load_file(batch->collection, &batch->loads[index]);
+        if (batch->collection->progress && index % FILES_PER_THREAD == 0)
+            batch->collection->progress(index, batch->count);
+    }
+    return NULL;
+}
+
+/* Parsing is nearly all of the time that a report on many nodes takes. */
+static void load_all(struct batch *batch)
+{
+    pthread_t threads[MOST_THREADS];
+    size_t started = 0;
+    cpu_set_t cpus;
+    uint64_t wanted =
+        sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (uint64_t)CPU_COUNT(&cpus) : MOST_THREADS;
+
+    json_object_seed(0);
+    while (started + 1 < least(wanted, least(MOST_THREADS, batch->count / FILES_PER_THREAD)) &&
+           pthread_create(&threads[started], NULL, load_some, batch) == 0)
+        started++;
+    load_some(batch);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    if (batch->collection->progress)
+        batch->collection->progress(batch->count, batch->count);
+}
+
+static size_t list_files(struct collection *collection, const char *folder, const char *prefix,
+                         struct load **loads)
+{
+    struct dirent **entries = NULL;
+    int listed = scandir(folder, &entries, NULL, versionsort);
+    size_t count = 0;
+
+    if (listed < 0 && errno != ENOENT && errno != ENOTDIR)
+        add_problem(collection, folder, strerror(errno));
+    for (int i = 0; i < listed; i++) {
+        const char *name = entries[i]->d_name;
+        char path[PATH_MAX];
+
+        if (text_starts_with(name, prefix) && text_ends_with(name, ".json") &&
+            text_format(path, sizeof path, "%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/",
+                        name))
+            ARRAY_PUSH(*loads, count)->path = memory_string(path);
+        free(entries[i]);
+    }
+    free(entries);
+    return count;
+}
+
+size_t collection_add_folder(struct collection *collection, const char *folder, const char *job)
+{
+    struct batch batch = {.collection = collection};
+    size_t before = collection->count;
+    size_t problems = collection->problem_count;
+    char prefix[128];
+
+    text_format(prefix, sizeof prefix, RECORD_PREFIX "%s%s", job ? job : "", job ? "." : "");
+    batch.count = list_files(collection, folder, prefix, &batch.loads);
+    bool has_records = batch.count > 0;
+    if (has_records)
+        load_all(&batch);
+    else if (!job && collection->problem_count == problems)
+        batch.count = list_files(collection, folder, PROFILE_PREFIX, &batch.loads);
+    for (size_t i = 0; i < batch.count; i++) {
+        if (!has_records) /* one at a time: a parsed profile can be very large */
+            load_file(collection, &batch.loads[i]);
+        take_load(collection, &batch.loads[i]);
+    }
+    free(batch.loads);
+    return collection->count - before;
+}
+
+void collection_add_stream(struct collection *collection, FILE *stream, const char *name)
+{
+    for (int byte; (byte = getc(stream)) != EOF;) {
+        if (isspace(byte))
+            continue;
+        ungetc(byte, stream);
+
+        json_t *json = json_loadf(stream, JSON_DISABLE_EOF_CHECK, NULL);
+        struct record record;
+        struct error err;
+        int result = record_read(json, &record, &err);
+        json_decref(json);
+        if (result < 0) {
+            add_problem(collection, name, err.text);
+            return;
+        }
+        *ARRAY_PUSH(collection->records, collection->count) = record;
+    }
+}

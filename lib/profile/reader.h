@@ -1,0 +1,14 @@
+/* Reads a profile in MALT's format 1.6, MALT's own or ours, as one more process of a record. */
+#ifndef MALT_DUMP_PROFILE_READER_H
+#define MALT_DUMP_PROFILE_READER_H
+
+#include <jansson.h>
+
+#include "lib/record/record.h"
+
+bool profile_is_one(const json_t *json);
+
+/* record is zeroed, or has only what this function gave it. On failure it is unchanged. */
+int profile_read(const json_t *json, struct record *record, struct error *err);
+
+#endif

@@ -1,0 +1,10 @@
+#ifndef MALT_DUMP_RENDER_HTML_H
+#define MALT_DUMP_RENDER_HTML_H
+
+#include "lib/diagnose/verdict.h"
+
+/* One page, with its style, script and data inside. It quotes source lines, where it can read them.
+ */
+void html_write(FILE *file, const struct verdict *verdict);
+
+#endif
