@@ -26,4 +26,6 @@ include lib/Makemodule.am
 include agent/Makemodule.am
 include spank/Makemodule.am
 include cli/Makemodule.am
+include man/Makemodule.am
+include contrib/completion/Makemodule.am
 include tests/Makemodule.am
