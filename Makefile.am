@@ -16,6 +16,7 @@ CLEANFILES = install-paths.h
 install-paths.h: FORCE
 	@{ echo '#define BINDIR "$(bindir)"'; \
 	   echo '#define AGENT_DIR "$(agentdir)"'; \
+	   echo '#define PLUGIN_DIR "$(plugindir)"'; \
 	   echo "#define AGENT_DIR_FROM_BINDIR \"$$(realpath -ms --relative-to='$(bindir)' '$(agentdir)')\""; \
 	   echo "#define BINDIR_FROM_PLUGIN_DIR \"$$(realpath -ms --relative-to='$(plugindir)' '$(bindir)')\""; \
 	 } >$@.new

@@ -1,7 +1,218 @@
+/* `malt-dump check`: whether this node is set up, and how to fix what is not. */
+#include <errno.h>
+#include <linux/magic.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
 #include "cli/cli.h"
+#include "cli/plugstack.h"
+#include "install-paths.h"
+#include "lib/base/clock.h"
+#include "lib/base/printable.h"
+#include "lib/launch/install.h"
+#include "lib/ledger/format.h"
+#include "lib/system/scontrol.h"
+#include "lib/system/spawn.h"
+
+#define USAGE                  \
+    "Usage: malt-dump check\n" \
+    "Run it on a compute node. It changes nothing, and exits with 1 if something needs a fix.\n"
+
+enum { PATIENCE_SECONDS = 20, SMALLEST_SPOOL = 64 << 20 };
+
+static char slurm_config[1 << 16];
+static bool has_problem;
+
+/* A finding without a fix is one that is in order. */
+PRINTF_LIKE(2) static void find(const char *fix, const char *format, ...)
+{
+    char text[2 * PATH_MAX];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    printf("%-8s %s\n", fix ? "PROBLEM" : "ok", printable_clean(text));
+    if (fix) {
+        text_copy(text, sizeof text, fix);
+        printf("%-8s fix: %s\n", "", printable_clean(text));
+        has_problem = true;
+    }
+}
+
+struct setting {
+    char text[PATH_MAX];
+};
+
+/* Empty if `scontrol show config` does not have it. */
+static struct setting slurm_setting(const char *name)
+{
+    struct setting setting = {""};
+    char key[64];
+
+    text_format(key, sizeof key, "\n%s ", name);
+    const char *value = strstr(slurm_config, key);
+    if (value) {
+        value += strlen(key);
+        value += strspn(value, " =");
+        text_format(setting.text, sizeof setting.text, "%.*s", (int)strcspn(value, "\n"), value);
+    }
+    if (strcmp(setting.text, "(null)") == 0)
+        setting.text[0] = '\0';
+    return setting;
+}
+
+static void check_release(const char *plugin)
+{
+    struct setting running = slurm_setting("SLURM_VERSION");
+    char built[16];
+
+    if (!plugstack_plugin_release(plugin, built, sizeof built))
+        find("give the full path of the installed " PLUGIN_FILE, "%s is missing, or is no plugin",
+             plugin);
+    else if (!text_starts_with(running.text, built))
+        find("build and install malt-dump again, against this Slurm's headers",
+             "the plugin is built for Slurm %s, and this is %s", built, running.text);
+    else
+        find(NULL, "the plugin is built for this Slurm, %s", running.text);
+}
+
+static void check_plugin(struct listing *listing)
+{
+    struct setting stack = slurm_setting("PlugStackConfig");
+    struct setting config = slurm_setting("SLURM_CONF");
+    char path[PATH_MAX];
+    char fix[2 * PATH_MAX];
+
+    text_format(path, sizeof path, "%.*s%s",
+                stack.text[0] == '/' ? 0 : (int)(path_base(config.text) - config.text), config.text,
+                stack.text[0] ? stack.text : "plugstack.conf");
+    plugstack_read(path, slurm_setting("PluginDir").text, listing);
+    text_format(fix, sizeof fix, "have it once, on every node, as: optional %s",
+                listing->count ? listing->plugin : PLUGIN_DIR "/" PLUGIN_FILE);
+    if (listing->count != 1)
+        find(fix, "%s lists the plugin %u times", path, listing->count);
+    else if (listing->mistake.text[0])
+        find("correct that line; see spank-malt-dump(8)", "%s: %s", listing->file,
+             listing->mistake.text);
+    else
+        find(NULL, "%s lists the plugin%s", listing->file,
+             listing->is_required ? "; with optional in place of required, jobs would outlive a "
+                                    "Slurm upgrade that it misses"
+                                  : "");
+    if (listing->count)
+        check_release(listing->plugin);
+}
+
+static void check_limits(void)
+{
+    if (!strcasestr(slurm_setting("SelectTypeParameters").text, "MEMORY"))
+        find("set SelectTypeParameters=CR_Core_Memory, or another that ends in _Memory",
+             "Slurm does not allocate memory");
+    else if (strstr(slurm_setting("TaskPlugin").text, "cgroup") &&
+             strcasecmp(slurm_setting("ConstrainRAMSpace").text, "yes") == 0)
+        find(NULL, "cgroups enforce memory limits");
+    else if (strcasestr(slurm_setting("JobAcctGatherParams").text, "OverMemoryKill"))
+        find(NULL, "Slurm's accounting enforces memory limits");
+    else
+        find("set TaskPlugin=task/cgroup, and ConstrainRAMSpace=yes in cgroup.conf",
+             "nothing enforces memory limits, so one job can use up a node");
+}
+
+static bool check_spool(const char *spool)
+{
+    static const char fix[] =
+        "set spool= in plugstack.conf to a folder on tmpfs with the mode 1777";
+    struct statfs system;
+    struct stat status;
+
+    if (stat(spool, &status) < 0 || statfs(spool, &system) < 0)
+        find(fix, "the spool %s: %s", spool, strerror(errno));
+    else if (!S_ISDIR(status.st_mode) || (status.st_mode & 01003) != 01003)
+        find(fix, "the spool %s has the mode %o", spool, (unsigned)status.st_mode & 07777);
+    else if (system.f_type != TMPFS_MAGIC)
+        find(fix, "the spool %s is not in memory, so it would slow jobs down", spool);
+    else if (system.f_blocks && system.f_bavail * (uint64_t)system.f_bsize < SMALLEST_SPOOL)
+        find("free it, or mount it with a larger size", "the spool %s has under %d MiB free", spool,
+             SMALLEST_SPOOL >> 20);
+    else
+        return find(NULL, "the spool %s is usable", spool), true;
+    return false;
+}
+
+static void check_logouts(const char *spool)
+{
+    const char *arguments[] = {"loginctl", "show-session", NULL};
+    char properties[8192];
+    bool is_private = strstr(slurm_setting("JobContainerType").text, "tmpfs") ||
+                      strstr(slurm_setting("NamespaceType").text, "tmpfs");
+
+    if (path_is_within(spool, "/dev/shm") && !is_private &&
+        spawn_capture(arguments, clock_now_us() + PATIENCE_SECONDS * SECOND, properties,
+                      sizeof properties) &&
+        strstr(properties, "RemoveIPC=yes"))
+        find("set RemoveIPC=no in logind.conf, or spool= to a tmpfs outside /dev/shm",
+             "systemd empties %s of a user's files when that user logs out of this node", spool);
+    else
+        find(NULL, "a user's logout leaves the spool alone");
+}
+
+/* A real run: the program lists its own mappings, which show its ledger and the unwinder. */
+static void check_agent(const char *spool)
+{
+    static char maps[1 << 16];
+    struct install install;
+    struct error err;
+    char option[PATH_MAX];
+    const char *arguments[] = {install.command, "run", "--at=oom",        "--sample=all",
+                               option,          "cat", "/proc/self/maps", NULL};
+
+    text_format(option, sizeof option, "--spool=%s", spool);
+    if (install_find_from_command(&install, &err) < 0)
+        find("install malt-dump again", "%s", err.text);
+    else if (!spawn_capture(arguments, clock_now_us() + PATIENCE_SECONDS * SECOND, maps,
+                            sizeof maps) ||
+             !strstr(maps, "/" LEDGER_PREFIX))
+        find("`malt-dump run true` says why", "the agent, %s, does not start", install.agent);
+    else if (!strstr(maps, "libunwind"))
+        find("install libunwind on this node",
+             "the agent starts, but sees only one frame of each stack");
+    else
+        find(NULL, "the agent starts, and can read stacks");
+}
+
 int command_check(int argc, char **argv)
 {
-    (void)argc;
-    (void)argv;
-    return 1;
+    static struct listing listing;
+    const char *has_slurm[] = {"scontrol", "--version", NULL};
+    struct options options;
+
+    if (argc > 1) {
+        if (strcmp(argv[1], "--help") != 0)
+            return cli_fail(EXIT_USAGE, "check takes no arguments");
+        fputs(USAGE, stdout);
+        return cli_finish_output();
+    }
+    if (scontrol_show("config", NULL, slurm_config, sizeof slurm_config)) {
+        check_plugin(&listing);
+        check_limits();
+    } else if (spawn_capture(has_slurm, clock_now_us() + PATIENCE_SECONDS * SECOND, slurm_config,
+                             sizeof slurm_config) ||
+               access("/etc/slurm/slurm.conf", F_OK) == 0) {
+        find("see what `scontrol show config` says",
+             "Slurm does not answer, so the plugin was not checked");
+    } else {
+        find(NULL, "there is no Slurm here; the rest is what `malt-dump run` needs");
+    }
+    options_resolve(&listing.options, &(struct options){0}, &options);
+    if (check_spool(options.spool)) {
+        check_logouts(options.spool);
+        check_agent(options.spool);
+    }
+    return cli_finish_output() || has_problem;
 }

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/reading.h"
@@ -43,17 +44,36 @@ static int write_changes(const struct verdict *old, const struct verdict *new,
     return cli_finish_output();
 }
 
+/* Two dumps of one job are compared on one node, unless both cover the same number. */
+static bool lacks_nodes(const struct verdict *old, const struct verdict *new)
+{
+    const struct job *earlier = &old->principal.record->job;
+    const struct job *later = &new->principal.record->job;
+
+    return old->node_count != new->node_count &&strcmp(earlier->id, later->id) == 0;
+}
+
 int command_diff(int argc, char **argv)
 {
     struct reading_options options;
     struct reading old = {0};
     struct reading new = {0};
+    char node[sizeof((struct job *)0)->node];
     int status = reading_parse(argc, argv, &command, &options);
 
     if (status >= 0)
         return status;
     bool has_both = reading_open(&old, argv[optind], &options) &&
                     reading_open(&new, argv[optind + 1], &options);
+    if (has_both && lacks_nodes(old.verdict, new.verdict)) {
+        text_copy(node, sizeof node, new.verdict->principal.record->job.node);
+        options.focus.node = node;
+        reading_close(&old);
+        reading_close(&new);
+        old = new = (struct reading){0};
+        has_both = reading_open(&old, argv[optind], &options) &&
+                   reading_open(&new, argv[optind + 1], &options);
+    }
     status = has_both ? write_changes(old.verdict, new.verdict, &options) : EXIT_FAILURE;
     reading_close(&old);
     reading_close(&new);

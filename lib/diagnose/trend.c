@@ -3,7 +3,7 @@
 
 #include "lib/diagnose/diagnose_private.h"
 
-enum { FEWEST_RISES = 3, FEWEST_DOUBLINGS = 6 };
+enum { FEWEST_RISES = 3, FEWEST_DOUBLINGS = 6, MANY_BLOCKS = 32 };
 
 /* Slurm's accounting looks every 30 seconds, unless a site says otherwise. */
 #define LONGEST_BURST_S 30.0
@@ -66,7 +66,10 @@ struct trend trend_of(const struct process *process, const struct site *site, do
 
     uint64_t gain = excess(live_at(site, last), live_at(site, first));
     double span_s = end_of_slot(process, last) - end_of_slot(process, first);
-    if (rises >= FEWEST_RISES && span_s > 0 && largest_rise <= gain / 10 * 7 &&
+    /* A long stall leaves a short run very few slots. Two rises of many blocks must then do. */
+    bool is_coarse =
+        last == 2 && site->history_length > 2 * last + 1 && site->blocks >= MANY_BLOCKS;
+    if (rises >= (is_coarse ? last : FEWEST_RISES) && span_s > 0 && largest_rise <= gain / 10 * 7 &&
         gain > 2 * site->live_error)
         return (struct trend){true, excess(site->live, live_at(site, 0)), (double)gain / span_s};
     if (is_doubling_buffer(site))

@@ -283,7 +283,9 @@ void verdict_destroy(struct verdict *verdict)
 
 const char *verdict_outcome(const struct verdict *verdict)
 {
-    return verdict->has_failed ? trigger_names[verdict->principal.dump->trigger] : "ok";
+    uint32_t trigger = verdict->principal.dump->trigger;
+
+    return verdict->has_failed || trigger == TRIGGER_PEER ? trigger_names[trigger] : "ok";
 }
 
 struct phrase process_phrase(const struct process *process)

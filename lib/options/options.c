@@ -146,6 +146,8 @@ const struct key option_keys[] = {
      IN_SITE | IN_RUN, FIELD(spool), parse_spool},
     {"default", "MODE", "What a job without the option gets: off, oom or LEVELS.", "off", IN_SITE,
      FIELD(mode), parse_mode},
+    {"syslog", "BOOLEAN", "yes: each node logs a step's memory failure as one line of JSON.", "no",
+     IN_SITE, FIELD(syslog), parse_boolean},
     {"enabled", "BOOLEAN", "no: options are accepted and do nothing.", "yes", IN_SITE,
      FIELD(enabled), parse_boolean},
 };

@@ -29,7 +29,7 @@ struct options {
     struct levels full_at;
     struct level process_levels[PROCESS_LEVEL_COUNT];
     uint64_t allocation_count, after_us, signals;
-    bool on_exit, watch_dog, enabled;
+    bool on_exit, watch_dog, enabled, syslog;
     uint32_t profiles;
     uint64_t sample;
     char dir[VALUE_SIZE];

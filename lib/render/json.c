@@ -169,8 +169,13 @@ static uint64_t total_live(const struct verdict *verdict)
 
     for (const struct view *view = verdict->nodes; view < verdict->nodes + verdict->node_count;
          view++)
-        for (size_t i = 0; i < view->dump->process_count; i++)
-            live += view->dump->processes[i].outside_limit ? 0 : view->dump->processes[i].live;
+        for (size_t i = 0; i < view->dump->process_count; i++) {
+            const struct process *process = &view->dump->processes[i];
+
+            if (!process->outside_limit &&
+                (!verdict->focus.has_rank || process->rank == verdict->focus.rank))
+                live += process->live;
+        }
     return live;
 }
 

@@ -1,5 +1,11 @@
 #include "lib/render/notice.h"
 
+#include <jansson.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <syslog.h>
+#include <unistd.h>
+
 #include "lib/render/page.h"
 #include "lib/render/words.h"
 
@@ -22,17 +28,21 @@ void notice_of_event(FILE *file, const struct record *record, const struct dump 
     page_close(&page, file);
 }
 
+/* The verdict points into `alone`. */
+static struct verdict *judge_alone(struct record *alone, struct dump *dump)
+{
+    alone->dumps = dump;
+    alone->dump_count = 1;
+    return verdict_create(alone, 1, &(struct focus){0});
+}
+
 void notice_of_findings(FILE *file, const struct record *record, struct dump *dump,
                         const char *folder, const char *workdir)
 {
     struct record alone = *record;
     char line[1024] = "";
     struct page page;
-
-    alone.dumps = dump;
-    alone.dump_count = 1;
-
-    struct verdict *verdict = verdict_create(&alone, 1, &(struct focus){0});
+    struct verdict *verdict = judge_alone(&alone, dump);
     const struct merged_site *site = verdict->site_count ? verdict->sites[0] : NULL;
     if (verdict->cause_count > 0)
         text_append(line, sizeof line, "; likely %s", verdict->causes[0].kind);
@@ -45,5 +55,26 @@ void notice_of_findings(FILE *file, const struct record *record, struct dump *du
     if (line[0])
         page_line(&page, TONE_PLAIN, "%s:%s", record->job.node, line + 1);
     page_close(&page, file);
+    verdict_destroy(verdict);
+}
+
+void notice_to_syslog(const struct record *record, struct dump *dump)
+{
+    struct record alone = *record;
+    struct verdict *verdict = judge_alone(&alone, dump);
+    const struct passwd *user = getpwuid(getuid());
+    json_t *fields = json_pack(
+        "{ss ss ss? sI ss ss sI ss?}", "job", record->job.id, "step", record->job.step, "user",
+        user ? user->pw_name : NULL, "uid", (json_int_t)getuid(), "node", record->job.node,
+        "outcome", verdict_outcome(verdict), "limit_bytes", (json_int_t)dump->limit.bytes, "cause",
+        verdict->cause_count ? verdict->causes[0].kind : NULL);
+    char *line = json_dumps(fields, JSON_COMPACT | JSON_ENSURE_ASCII);
+
+    openlog("malt-dump", 0, LOG_USER);
+    if (line)
+        syslog(LOG_NOTICE, "%s", line);
+    closelog();
+    free(line);
+    json_decref(fields);
     verdict_destroy(verdict);
 }

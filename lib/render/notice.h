@@ -13,4 +13,7 @@ void notice_of_event(FILE *file, const struct record *record, const struct dump 
 void notice_of_findings(FILE *file, const struct record *record, struct dump *dump,
                         const char *folder, const char *workdir);
 
+/* For the site's staff, so it has no path, argument or name from the program. */
+void notice_to_syslog(const struct record *record, struct dump *dump);
+
 #endif

@@ -89,7 +89,7 @@ struct written {
     uint32_t dump_count;
     uint32_t last_trigger;
     uint32_t speech[2]; /* whether this node announces thresholds, and failures */
-    bool has_failure, asked_scheduler;
+    bool has_failure, asked_scheduler, told_syslog;
     uint32_t lookups_killed;
     uint64_t snapshot_served;
 };

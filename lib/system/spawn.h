@@ -27,6 +27,10 @@ bool spawn_detached(const struct spawn *spawn);
  * -1 without waiting long for it. */
 int spawn_wait(pid_t child, uint64_t deadline_us);
 
+/* Runs a program, found on PATH, and fills text with the start of its standard output. False if it
+ * is not there, fails, or has not ended by the deadline. */
+bool spawn_capture(const char *const *arguments, uint64_t deadline_us, char *text, size_t size);
+
 /* Waits until there is something to read or the writers are gone. False at the deadline. */
 bool spawn_wait_readable(int fd, uint64_t deadline_us);
 

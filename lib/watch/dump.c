@@ -303,6 +303,11 @@ void dump_write(struct watch *watch, struct state *copy, struct event *event)
         resolve_names(watch, &capture.dump);
         notice_of_findings(stderr, &capture.record, &capture.dump, NULL, NULL);
     }
+    if (state->plan.options.syslog && trigger_is_failure(event->trigger) &&
+        !state->written.told_syslog) {
+        state->written.told_syslog = true;
+        notice_to_syslog(&capture.record, &capture.dump);
+    }
     __atomic_store_n(&event->is_done, true, __ATOMIC_RELEASE);
 }
 

@@ -124,3 +124,22 @@ strip_names() {
     run -1 malt-dump report --node=elsewhere out
     run -2 malt-dump report --top=many out
 }
+
+@test "missing names come from copies of the binaries, or from a debuginfod server" {
+    build_leak -g
+    profile_leak
+    strip_names
+    mkdir copies && mv leak copies
+    report
+    expect '.sites[0].line == 0'
+    report --binaries=copies out
+    expect_site 0 remember leak.c leak
+
+    port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+    DEBUGINFOD_URLS='' debuginfod --port="$port" --database=:memory: --scan-file-dir copies >server.log 2>&1 3>&- &
+    server=$!
+    has_names() { rm -rf home/.cache home/.debuginfod_client_cache; report --debuginfod="http://127.0.0.1:$port" out && expect_site 0 remember leak.c leak; }
+    wait_until has_names || server_failed=1
+    kill "$server"
+    [[ ! ${server_failed-} ]]
+}

@@ -279,6 +279,9 @@ static void huge_pages(void)
         touch(sparse + at, 1);
         pause_ms(2 * ms_per_mib());
     }
+    /* Where a huge page no longer fits the kernel gives a small one, and that may not be fatal. */
+    for (size_t at = 0; at < size; at += 2 * MIB)
+        touch(sparse + at, 64 << 10);
 }
 
 /* Reads five times the limit from a file of the test's, named "input". */

@@ -20,8 +20,9 @@ prepare_root() {
         touch "$root/.complete"
     fi
     in_root apt-get update -qq
+    # Grid Engine's set-up fails once in a chroot, after it has done its work.
     in_root apt-get install -y -qq --no-install-recommends -o Dpkg::Options::=--force-unsafe-io "${BUILD_PACKAGES[@]}" \
-        "${ROOT_PACKAGES[@]}" munge procps slurm-client slurmctld slurmd "$@" >/dev/null 2>&1
+        "${ROOT_PACKAGES[@]}" munge procps slurm-client slurmctld slurmd "$@" >"$root.log" 2>&1 || in_root dpkg --configure -a
     mkdir -p "$root/src/build"
     (cd "$SOURCE_DIR" && git ls-files -z | xargs -0 cp -P --parents --update -t "$root/src")
     in_root sh -c 'cd /src && { [ -x configure ] || autoreconf -i 2>/dev/null; } && cd build &&

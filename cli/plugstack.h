@@ -1,0 +1,25 @@
+/* What Slurm's plugstack.conf says of malt-dump. */
+#ifndef MALT_DUMP_CLI_PLUGSTACK_H
+#define MALT_DUMP_CLI_PLUGSTACK_H
+
+#include <limits.h>
+
+#include "lib/options/options.h"
+
+#define PLUGIN_FILE "malt_dump.so"
+
+struct listing {
+    unsigned count; /* of lines that name the plugin; the rest is of the last one */
+    bool is_required;
+    char file[PATH_MAX], plugin[PATH_MAX];
+    struct options options;
+    struct error mistake;
+};
+
+/* Follows includes. A plugin without a folder is looked for in plugin_dirs, as Slurm does. */
+void plugstack_read(const char *path, const char *plugin_dirs, struct listing *listing);
+
+/* The Slurm release that a plugin was built for, as in 24.11. False if the file does not say. */
+bool plugstack_plugin_release(const char *plugin, char *release, size_t size);
+
+#endif

@@ -1,0 +1,76 @@
+#!/usr/bin/env bats
+# export and diff, and the files that other releases and MALT wrote.
+load ../common
+
+setup() { enter_scratch; }
+
+STORED=$TESTS_DIR/data/format-1
+MALTS=$TESTS_DIR/data/malt-1.6/malt-leak.json
+
+# The leak program's table is 10 MiB, and it then leaks as many MiB as it is told.
+profile_leak() { watched --mem-limit=200M --sample=all --on-exit "${@:2}" "$PROGRAMS/leak" "$1" 0 2>log; }
+folded_sum() { awk -v pattern="$1" '$0 ~ pattern { sum += $NF } END { print sum + 0 }'; }
+
+@test "each export has our total, as its own consumer reads it" {
+    for source in "$STORED" "$MALTS"; do
+        report "$source"
+        total=$(jq .live_bytes report.json)
+        ((total >= 30 * MIB))
+        expect_equal "$(malt-dump export --format=folded --value=live "$source" | folded_sum .)" "$total"
+        malt-dump export --format=pprof --value=live --output=profile.pb.gz "$source"
+        expect_text "$(go tool pprof -top -unit=B -lines profile.pb.gz)" "of ${total}B total.*remember [^ ]*leak.c:11"
+        malt-dump export --format=callgrind --value=live "$source" >callgrind.out
+        expect_text "$(callgrind_annotate --inclusive=yes callgrind.out | tr -d ,)" "$total \(100.0%\)[^A-Z]*PROGRAM TOTALS.*leak.c:main"
+    done
+}
+
+@test "an exact profile exports exact figures" {
+    profile_leak 20
+    expect_equal "$(malt-dump export --format=folded out | folded_sum ';remember leak.c')" $((20 * MIB))
+}
+
+@test "an unknown format is refused with the choices" {
+    run -2 malt-dump export --format=svg "$STORED"
+    expect_text "$output" 'pprof.*folded.*callgrind'
+}
+
+@test "diff of two jobs puts the site that grew first" {
+    profile_leak 20 --dir=old
+    profile_leak 50 --dir=new
+    malt-dump diff --json old new >report.json
+    expect '.sites[0] | .function == "remember" and .old_bytes == (20 | mib) and .new_bytes == (50 | mib)'
+    expect_text "$(malt-dump diff old new)" "\+30.0 MiB +20.0 MiB +50.0 MiB +remember leak.c:$(site_line leak.c leak)"
+}
+
+@test "diff of two dumps compares the same nodes" {
+    malt-dump diff --json "$STORED@1" "$STORED@2" >report.json
+    expect '.sites[0] | .function == "remember" and .new_bytes > .old_bytes'
+    expect '[.sites[] | select(.function == "load_table" and .new_bytes != .old_bytes)] == []'
+}
+
+@test "MALT's own profile opens in report and diff" {
+    report "$MALTS"
+    expect '.sites[0] | .function == "remember" and .line == 11 and .live_bytes == (20 | mib)'
+    malt-dump diff --json "$MALTS" "$STORED"/malt-*.json >report.json
+    expect '.sites[0] | .function == "remember" and .old_bytes == (20 | mib) and .new_bytes > (22 | mib)'
+}
+
+# Three ranks on n1 leaked under a limit of 100 MiB, and a fourth on n2 ended by itself.
+@test "files of format 1 open whole" {
+    run -0 --separate-stderr malt-dump report --json "$STORED"
+    expect_equal "${stderr-}" ""
+    echo "$output" >report.json
+    expect '.outcome == "oom-kill" and .limit_bytes == (100 | mib) and .victims[0].rank == 1 and .ranks.count == 4'
+    expect '[.dumps[] | .node + " " + .trigger] == ["n1 on-sys-full-at", "n1 oom-kill", "n2 failure-elsewhere"]'
+    expect '.causes[0].kind == "growth" and [.sites[] | [.function, .line]] == [["remember", 11], ["load_table", 6]]'
+    expect '.sites[1].live_bytes | near(40 | mib; 0.001)'
+}
+
+@test "the one greedy rank is found among 12,800" {
+    mkdir out && "$BUILD_DIR/tests/unit/make-job" out 100 128
+    report
+    expect '.ranks.count == 12800 and [.ranks.outliers[].rank] == [5] and .causes[0].kind == "imbalance"'
+    expect '.live_bytes == (12800 * 120 + 8192 | mib) and .sites[0].function == "hoard"'
+    report --rank=200 out
+    expect '.live_bytes == (120 | mib) and .outcome == "failure-elsewhere"'
+}
