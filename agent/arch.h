@@ -31,6 +31,7 @@ void arch_call_on_stack(void (*work)(void *), void *argument, void *stack_top);
 #define ARCH_DLMOPEN_VERSION "GLIBC_2.3.4"
 
 /* Subtracts size, and tells whether that reached or passed zero: one instruction and a branch. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it */
 static inline bool arch_count_down(uint64_t *countdown, uint64_t size)
 {
     bool reached;

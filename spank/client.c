@@ -2,6 +2,7 @@
  * the output folder, and Slurm's exit hook is not told how the step ended. on_exit is. */
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -84,20 +85,37 @@ static void at_srun_exit(int status, void *unused)
     }
 }
 
-void client_await_verdict(spank_t spank)
+static void await_job(const struct job *job)
 {
     struct plan *plan = plan_count < MOST_COMPONENTS ? calloc(1, sizeof *plan) : NULL;
 
-    if (!plan || !arguments_resolve(&plan->options)) {
-        free(plan);
+    if (!plan)
         return;
-    }
-    plugin_identify(spank, &plan->job);
-    plan->job.started_at = clock_seconds(clock_read_us(CLOCK_REALTIME));
+    arguments_resolve(&plan->options);
+    plan->job = *job;
     launch_name_folders(plan, &launch_own_environment);
     mark_unseen(plan, true);
     plans[plan_count++] = plan;
-    if (!srun_pid)
-        on_exit(at_srun_exit, NULL);
+}
+
+void client_await_verdict(spank_t spank)
+{
+    struct job job = {.started_at = clock_seconds(clock_read_us(CLOCK_REALTIME))};
+    struct options options;
+
+    if (srun_pid || !arguments_resolve(&options))
+        return;
+    plugin_identify(spank, &job);
+    await_job(&job);
+    /* Slurm calls us for one component of a heterogeneous job, and each has its own id. */
+    for (int group = 0; plan_count > 0 && group < MOST_COMPONENTS; group++) {
+        char variable[48];
+
+        text_format(variable, sizeof variable, "SLURM_JOB_ID_HET_GROUP_%d", group);
+        const char *id = getenv(variable);
+        if (id && strcmp(id, plans[0]->job.id) != 0 && text_copy(job.id, sizeof job.id, id))
+            await_job(&job);
+    }
+    on_exit(at_srun_exit, NULL);
     srun_pid = getpid();
 }

@@ -33,7 +33,7 @@ static void describe_job(spank_t spank, struct job *job)
 
     plugin_identify(spank, job);
     scheduler_read_slurm_variables(&environment, job);
-    spank_get_item(spank, S_SLURM_RESTART_COUNT, &job->restart_count);
+
     spank_get_item(spank, S_JOB_NODEID, &job->node_index);
     spank_get_item(spank, S_JOB_NNODES, &job->node_count);
     spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &job->local_tasks);

@@ -127,7 +127,7 @@ static struct grouping group_stacks(const struct ledger *ledger, const struct cl
         uint64_t key = hash_bytes(stack->kind, ledger->frames + stack->first_frame,
                                   least(stack->depth, depth) * sizeof *ledger->frames);
         size_t index = map_intern(&known, key, grouping.count);
-        if (index == grouping.count)
+        if (index >= grouping.count || !grouping.groups)
             ARRAY_PUSH(grouping.groups, grouping.count)->first = stack;
         add_to_group(&grouping.groups[index], ledger, stack, &claims[id], age_us);
     }

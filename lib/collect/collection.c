@@ -43,10 +43,15 @@ void collection_keep_since(struct collection *collection, double time)
 {
     enum { CLOCK_SKEW_SECONDS = 5 };
     const struct record *end = collection->records + collection->count;
+    uint32_t last_run = 0;
 
+    for (const struct record *record = collection->records; record < end; record++)
+        if (record->updated_at + CLOCK_SKEW_SECONDS >= time && record->job.restart_count > last_run)
+            last_run = record->job.restart_count;
     collection->count = 0;
     for (struct record *record = collection->records; record < end; record++) {
-        if (record->updated_at + CLOCK_SKEW_SECONDS >= time)
+        if (record->updated_at + CLOCK_SKEW_SECONDS >= time &&
+            record->job.restart_count == last_run)
             collection->records[collection->count++] = *record;
         else
             record_clear(record);

@@ -35,7 +35,7 @@ void collection_add_stream(struct collection *collection, FILE *stream, const ch
  * latest job; or else that job's latest run. Returns how many records it dropped. */
 size_t collection_keep_latest(struct collection *collection);
 
-/* Drops the records that were last written before that time. */
+/* Drops the records that were last written before that time, or by an earlier run. */
 void collection_keep_since(struct collection *collection, double time);
 
 void collection_clear(struct collection *collection);

@@ -55,6 +55,8 @@ void scheduler_read_slurm_variables(const struct environment *environment, struc
         job->ends_at = (double)ends_at;
         job->time_limit_s = (double)(ends_at - started_at);
     }
+    /* SPANK has an item for this, but Slurm leaves it at 0. */
+    job->restart_count = (uint32_t)number_in(environment, "SLURM_RESTART_COUNT");
 }
 
 static bool discover_slurm(const struct environment *environment, struct job *job)
@@ -66,7 +68,7 @@ static bool discover_slurm(const struct environment *environment, struct job *jo
     job->scheduler = SCHEDULER_SLURM;
     text_format(job->id, sizeof job->id, "%" PRIu64, id);
     scheduler_read_slurm_variables(environment, job);
-    job->restart_count = (uint32_t)number_in(environment, "SLURM_RESTART_COUNT");
+
     if (job->request_form == REQUEST_PER_NODE)
         job->job_memory = job->request_bytes;
     else if (job->request_form == REQUEST_PER_CPU)

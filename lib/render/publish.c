@@ -47,7 +47,8 @@ void publish_verdict(const struct publication *publication)
 
     for (size_t i = 0; i < ARRAY_LENGTH(publication->folders); i++)
         if (publication->folders[i] && publication->folders[i][0] &&
-            (i == 0 || strcmp(publication->folders[i], publication->folders[0]) != 0))
+            (i == 0 || !publication->folders[0] ||
+             strcmp(publication->folders[i], publication->folders[0]) != 0))
             collection_add_folder(&collection, publication->folders[i], publication->job);
     collection_keep_since(&collection, publication->since);
 

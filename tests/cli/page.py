@@ -1,5 +1,6 @@
 """page.py CHECK FILE [TEXT...]: drives a report in headless Chromium. SCREENSHOTS=FOLDER keeps pictures."""
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -30,6 +31,9 @@ def show(width, scheme):
 
 
 def check_looks():
+    declarations = re.findall(r"([\w-]+): ([^;{}]+)[;}]", one("style").get_attribute("textContent"))
+    assert len(declarations) > 100
+    assert browser.execute_script("return arguments[0].filter(pair => !CSS.supports(...pair))", declarations) == []
     show(380, "light")
     assert show(1100, "dark") != show(1100, "light")
 

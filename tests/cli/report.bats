@@ -1,11 +1,11 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2154 # bats sets stderr
+# shellcheck disable=SC2154,SC2016 # bats sets stderr; a name has $(x) in it
 load ../common
 
 setup() { enter_scratch; }
 
 build_leak() { cc -D_GNU_SOURCE -O1 "$@" "$TESTS_DIR/programs/leak.c" -o leak; }
-profile_leak() { watched --mem-limit=100M --on-exit "$@" ./leak 20 0 2>log; }
+profile_leak() { watched --mem-limit=100M --on-exit ./leak 20 0 2>log; }
 
 # As a node that had no room for names leaves it.
 strip_names() {
@@ -30,7 +30,8 @@ strip_names() {
 @test "the text fits 100 columns, and has colour only on a terminal" {
     watched --mem-limit=100M --at=10% --on-exit "$PROGRAMS/vectors" 2>log
     run -0 malt-dump report out
-    (($(wc -L <<<"$output") <= 100)) && [[ $output != *$'\e'* ]]
+    (($(wc -L <<<"$output") <= 100))
+    [[ $output != *$'\e'* ]]
     [[ $(TERM=xterm script -qec 'malt-dump report out' /dev/null </dev/null) == *$'\e['* ]]
     [[ $(TERM=xterm NO_COLOR=1 script -qec 'malt-dump report out' /dev/null </dev/null) != *$'\e'* ]]
 }

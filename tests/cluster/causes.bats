@@ -16,7 +16,7 @@ killed() {
     run srun --nodes=1 --malt-dump=oom "$@" "$PROGRAMS/causes" "$scenario" 200
     verdict=$output
     report
-    has_right_cause "$scenario" && has_right_site "$scenario" || fail "$verdict"
+    { has_right_cause "$scenario" && has_right_site "$scenario"; } || fail "$verdict"
     expect '.parts | ([.[]] | add) == 2 * .total and .unexplained < .total * 0.15'
     (($(wc -l <malt-dump-*/report-*.txt) <= 25))
 }

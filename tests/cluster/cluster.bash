@@ -7,6 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../common.bash"
 PLUGIN=$BUILD_DIR/stage/plugin/malt_dump.so
 
 # set_site [ARGUMENT...]: `required`, since that is where a plugin can do most harm.
+# shellcheck disable=SC2120 # the tests give arguments
 set_site() {
     echo "required $PLUGIN $*" >/etc/slurm/plugstack.conf
 }

@@ -63,6 +63,7 @@ expect_verdict() { expect_text "$1" "hit its memory limit of ${2:-100 MiB}.*$LEA
     wait_until start_now
     await_jobs
     expect_equal "$(compgen -G "malt-dump-$job/node-*" | wc -l) $(compgen -G "malt-dump-$job/report-*" | wc -l)" "2 2"
+    expect_equal "$(count_lines '^malt-dump: killed: ' "$(<log)")" 1
 }
 
 @test "a heterogeneous job" {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Every scenario of causes.c, with sizes, rates, limits and rank counts drawn from each seed.
-BATS_TEST_TIMEOUT=7000
+export BATS_TEST_TIMEOUT=7000
 load ../cluster/cluster
 load ../cluster/causes
 

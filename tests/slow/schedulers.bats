@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016 # the schedulers expand these
 # HTCondor and Grid Engine, for real, with the wrappers of contrib/.
-BATS_TEST_TIMEOUT=900
+export BATS_TEST_TIMEOUT=900
 load ../common
 
 setup_file() {

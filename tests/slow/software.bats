@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Real software, which must do under the agent what it does without.
-BATS_TEST_TIMEOUT=3000
+export BATS_TEST_TIMEOUT=3000
 load ../common
 
 setup() { enter_scratch; }
