@@ -77,7 +77,7 @@ expect_verdict() { expect_text "$1" "hit its memory limit of ${2:-100 MiB}.*$LEA
 }
 
 @test "--pty" {
-    run as_user script -qec "srun --pty --mem=100M --malt-dump=oom $PROGRAMS/leak" /dev/null </dev/zero
+    run as_user script -qec "srun --pty --mem=100M --malt-dump=oom $PROGRAMS/leak" /dev/null </dev/null
     expect_verdict "${output//$'\r'/}"
 }
 

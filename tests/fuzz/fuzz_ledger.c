@@ -26,12 +26,12 @@ static void write_whole_ledger(int fd)
 {
     static const char text[] = "\0/bin/app\0work\0app.py";
     static const uint32_t frames[] = {5, LEDGER_SCRIPT_FRAME, 90};
-    struct ledger_header header = {LEDGER_MAGIC,
-                                   .identity = {.pid = 1, .command = "app"},
-                                   .status = {.interval = 4096, .last_us = 9000},
-                                   .counts = {1, sizeof text, 1, 1, 3, 1, 1, 1, 1},
-                                   .timeline_shift = 10,
-                                   .timeline = {{.max_live_bytes = MIB, .used = 1}}};
+    static struct ledger_header header = {LEDGER_MAGIC,
+                                          .identity = {.pid = 1, .command = "app"},
+                                          .status = {.interval = 4096, .last_us = 9000},
+                                          .counts = {1, sizeof text, 1, 1, 3, 1, 1, 1, 1},
+                                          .timeline_shift = 10,
+                                          .timeline = {{.max_live_bytes = MIB, .used = 1}}};
 
     ledger_layout(false, extents);
     header.identity_hash = hash_bytes(0, &header.identity, sizeof header.identity);
