@@ -102,9 +102,9 @@ static void check_plugin(struct listing *listing)
              listing->mistake.text);
     else
         find(NULL, "%s lists the plugin%s", listing->file,
-             listing->is_required ? "; with optional in place of required, jobs would outlive a "
-                                    "Slurm upgrade that it misses"
-                                  : "");
+             listing->is_required
+                 ? "; it is `required`, so jobs fail if it cannot load: `optional` is safer"
+                 : "");
     if (listing->count)
         check_release(listing->plugin);
 }
@@ -152,10 +152,13 @@ static void check_logouts(const char *spool)
     bool is_private = strstr(slurm_setting("JobContainerType").text, "tmpfs") ||
                       strstr(slurm_setting("NamespaceType").text, "tmpfs");
 
-    if (path_is_within(spool, "/dev/shm") && !is_private &&
-        spawn_capture(arguments, clock_now_us() + PATIENCE_SECONDS * SECOND, properties,
-                      sizeof properties) &&
-        strstr(properties, "RemoveIPC=yes"))
+    if (!path_is_within(spool, "/dev/shm") || is_private ||
+        access("/run/systemd/system", F_OK) != 0)
+        find(NULL, "systemd's RemoveIPC does not reach the spool");
+    else if (!spawn_capture(arguments, clock_now_us() + PATIENCE_SECONDS * SECOND, properties,
+                            sizeof properties))
+        find(NULL, "logind does not answer; if it runs here, see that it has RemoveIPC=no");
+    else if (strstr(properties, "RemoveIPC=yes"))
         find("set RemoveIPC=no in logind.conf, or spool= to a tmpfs outside /dev/shm",
              "systemd empties %s of a user's files when that user logs out of this node", spool);
     else
@@ -210,6 +213,8 @@ int command_check(int argc, char **argv)
         find(NULL, "there is no Slurm here; the rest is what `malt-dump run` needs");
     }
     options_resolve(&listing.options, &(struct options){0}, &options);
+    if (!options.enabled)
+        find("take enabled=no out of plugstack.conf", "the plugin is switched off");
     if (check_spool(options.spool)) {
         check_logouts(options.spool);
         check_agent(options.spool);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/reading.h"
+#include "lib/json/writer.h"
 #include "lib/render/json.h"
 #include "lib/render/text.h"
 #include "lib/render/words.h"
@@ -26,11 +27,18 @@ static int write_changes(const struct verdict *old, const struct verdict *new,
 
     changes_create(&changes, old, new);
     if (options->wants_json) {
-        cli_write_json(json_of_changes(&changes));
+        json_t *json =
+            json_of_changes(&changes, options->most_sites ? options->most_sites : SIZE_MAX);
+
+        json_object_set_new(json, "node",
+                            options->focus.node ? json_text(options->focus.node) : json_null());
+        cli_write_json(json);
     } else {
         page_open(&page, "", cli_wants_colour());
         page_wrap(&page, TONE_PLAIN, "old: %s", words_headline(old).text);
         page_wrap(&page, TONE_PLAIN, "new: %s", words_headline(new).text);
+        if (options->focus.node)
+            page_wrap(&page, TONE_PLAIN, "note: compared on %s only", options->focus.node);
         if (old->node_count != new->node_count)
             page_wrap(&page, TONE_ALARM,
                       "note: the old figures are sums over %zu nodes, and the new over %zu; --node "
@@ -66,7 +74,10 @@ int command_diff(int argc, char **argv)
     bool has_both = reading_open(&old, argv[optind], &options) &&
                     reading_open(&new, argv[optind + 1], &options);
     if (has_both && lacks_nodes(old.verdict, new.verdict)) {
-        text_copy(node, sizeof node, new.verdict->principal.record->job.node);
+        const struct verdict *narrower =
+            old.verdict->node_count < new.verdict->node_count ? old.verdict : new.verdict;
+
+        text_copy(node, sizeof node, narrower->principal.record->job.node);
         options.focus.node = node;
         reading_close(&old);
         reading_close(&new);

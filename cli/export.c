@@ -12,7 +12,7 @@ static const struct reading_command command = {
     "  --format=FORMAT    pprof, folded or callgrind.\n"
     "  --output=FILE      Write there, and not to the standard output.\n"
     "  --value=VALUE      live, resident or peak: the figure that comes first. Default: live, but\n"
-    "                     peak for a job that had ended.\n",
+    "                     peak for a job that had ended. Live and peak are bytes requested.\n",
     "format output value", 1};
 
 struct job_export {
@@ -61,12 +61,18 @@ int command_export(int argc, char **argv)
 
     status = EXIT_FAILURE;
     if (reading_open(&reading, argv[optind], &options)) {
-        enum stack_figure usual = reading.verdict->measure == BY_PEAK ? FIGURE_PEAK : FIGURE_LIVE;
+        enum stack_figure usual =
+            measure_is_at_peak(reading.verdict->measure) ? FIGURE_PEAK : FIGURE_LIVE;
         struct job_export export = {writers[format],
                                     .figure = options.value ? (enum stack_figure)value : usual};
 
         stack_sums_create(&export.sums, reading.verdict, SIZE_MAX);
-        status = reading_write(options.output, write_export, &export);
+        if (export.figure == FIGURE_RESIDENT &&
+            reading.verdict->principal.dump->trigger == TRIGGER_PROFILE)
+            cli_fail(0,
+                     "a MALT profile has no resident figures: give --value=live or --value=peak");
+        else
+            status = reading_write(options.output, write_export, &export);
         stack_sums_clear(&export.sums);
     }
     reading_close(&reading);

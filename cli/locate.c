@@ -75,6 +75,11 @@ int locate_records(const char *job_or_path, struct collection *collection)
         return 0;
     if (is_path)
         return cli_fail(-1, "%s holds no record that can be read", job_or_path);
+    if (strchr(job_or_path, '.'))
+        return cli_fail(-1,
+                        "no records of job %s here, in its working folder or in the home. For a "
+                        "step of Slurm's, give the job's id and --step",
+                        job_or_path);
     return cli_fail(-1,
                     "no records of job %s here, in its working folder or in the home. A job that "
                     "reached no trigger leaves none; "

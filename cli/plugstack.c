@@ -12,6 +12,8 @@
 
 #define SPACE " \t\r\n"
 
+#define WINDOWS_LINES "%s has Windows line ends, which Slurm takes for part of a path"
+
 enum { DEEPEST_INCLUDE = 8 };
 
 struct reader {
@@ -56,10 +58,14 @@ static void read_file(const struct reader *reader, const char *path, int depth)
         char *rest;
 
         line[strcspn(line, "#")] = '\0';
+        bool has_carriage_return = strchr(line, '\r') != NULL;
         const char *verb = strtok_r(line, SPACE, &rest);
         const char *name = verb ? strtok_r(NULL, SPACE, &rest) : NULL;
+        unsigned before = listing->count;
         if (name && strcmp(verb, "include") == 0)
             include(reader, path, name, depth);
+        if (has_carriage_return && listing->count > before)
+            error_set(&listing->mistake, WINDOWS_LINES, path);
         if (!name || strcmp(path_base(name), PLUGIN_FILE) != 0)
             continue;
         *listing = (struct listing){listing->count + 1, strcmp(verb, "required") == 0};
@@ -67,6 +73,8 @@ static void read_file(const struct reader *reader, const char *path, int depth)
         locate_plugin(name, reader->plugin_dirs, listing->plugin);
         if (!listing->is_required && strcmp(verb, "optional") != 0)
             error_set(&listing->mistake, "the line begins with '%s', not with optional", verb);
+        if (has_carriage_return && !rest[strspn(rest, SPACE)])
+            error_set(&listing->mistake, WINDOWS_LINES, path);
         for (const char *argument; (argument = strtok_r(NULL, SPACE, &rest));)
             options_set_site_argument(&listing->options, argument, &listing->mistake);
     }

@@ -74,6 +74,9 @@ static bool take_option(int code, char *value, struct reading_options *options)
         !parse_number(text_trim(value), code != RANK, &number))
         return cli_fail(false, "--%s: '%s' is not a whole number from %d",
                         all_options[code - JSON].name, value, code != RANK);
+    if (value && text_starts_with(value, "--"))
+        return cli_fail(false, "--%s needs a value", all_options[code - JSON].name);
+    options->focus.is_step_alone |= code == STEP;
     options->wants_json |= code == JSON;
     options->focus.has_rank |= code == RANK;
     if (code == RANK)
@@ -128,6 +131,42 @@ static void show_progress(size_t done, size_t total)
         fprintf(stderr, "\r%50s\r", "");
 }
 
+static bool refuse_focus(const char *name, const struct focus *focus)
+{
+    char wanted[512] = "";
+
+    if (focus->dump)
+        text_append(wanted, sizeof wanted, " numbered %u", focus->dump);
+    if (focus->step)
+        text_append(wanted, sizeof wanted, " of step '%s'", focus->step);
+    if (focus->node)
+        text_append(wanted, sizeof wanted, " on the node '%s'", focus->node);
+    if (focus->has_rank)
+        text_append(wanted, sizeof wanted, " with rank %d", focus->rank);
+    return cli_fail(false, "%s has no dump%s%s", name, wanted,
+                    wanted[0] ? "; its whole report lists those that it has" : "");
+}
+
+/* In the verdict, since a page or an export is passed on without the standard error. */
+static void note_what_is_missing(struct reading *reading, size_t dropped, const char *failed_job)
+{
+    const struct collection *collection = &reading->collection;
+
+    reading->verdict->lacks_files = collection->problem_count > 0;
+    if (collection->problem_count > 0)
+        verdict_note(reading->verdict,
+                     "files that could not be read, and may hold a failure, are left out: %zu, the "
+                     "first being %s",
+                     collection->problem_count, collection->problems[0]);
+    if (dropped > 0)
+        verdict_note(reading->verdict,
+                     "the folder also holds other jobs or runs, which are left out");
+    if (failed_job[0])
+        verdict_note(reading->verdict,
+                     "of those, job %s failed: in that folder, run malt-dump report %s", failed_job,
+                     failed_job);
+}
+
 bool reading_open(struct reading *reading, const char *source,
                   const struct reading_options *options)
 {
@@ -152,12 +191,14 @@ bool reading_open(struct reading *reading, const char *source,
     if (located < 0)
         return false;
 
-    size_t dropped = collection_keep_latest(collection);
-    if (dropped > 0)
-        cli_fail(0, "leaving out %zu records of other jobs or runs in the same folder", dropped);
+    char failed_job[sizeof collection->records->job.id] = "";
+    size_t dropped = collection_keep_latest(collection, failed_job, sizeof failed_job);
     symbols_resolve(collection->records, collection->count, &options->search);
     reading->verdict = verdict_create(collection->records, collection->count, &focus);
-    return reading->verdict || cli_fail(false, "%s has no dump that fits those options", name);
+    if (!reading->verdict)
+        return refuse_focus(name, &focus);
+    note_what_is_missing(reading, dropped, failed_job);
+    return true;
 }
 
 void reading_close(struct reading *reading)
@@ -179,11 +220,17 @@ int reading_write(const char *path, void (*write)(FILE *file, const void *contex
                   const void *context)
 {
     char folder[PATH_MAX];
+    char in_home[PATH_MAX];
     char writer[32];
     struct output output;
     struct stat status;
     struct error err;
 
+    /* A shell leaves the tilde of --option=~/x alone. */
+    if (path && text_starts_with(path, "~/") && getenv("HOME")) {
+        text_format(in_home, sizeof in_home, "%s%s", getenv("HOME"), path + 1);
+        path = in_home;
+    }
     /* A pipe, a device or a link is not to be replaced. */
     if (!path || strcmp(path, "-") == 0 || (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return write_in_place(path, write, context);

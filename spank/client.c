@@ -98,6 +98,17 @@ static void await_job(const struct job *job)
     plans[plan_count++] = plan;
 }
 
+/* sbatch and salloc use the first name, and an srun that allocates for itself the second. */
+static const char *component_id(int group)
+{
+    char variable[48];
+
+    text_format(variable, sizeof variable, "SLURM_JOB_ID_HET_GROUP_%d", group);
+    if (!getenv(variable))
+        text_format(variable, sizeof variable, "SLURM_JOB_ID_PACK_GROUP_%d", group);
+    return getenv(variable);
+}
+
 void client_await_verdict(spank_t spank)
 {
     struct job job = {.started_at = clock_seconds(clock_read_us(CLOCK_REALTIME))};
@@ -109,10 +120,7 @@ void client_await_verdict(spank_t spank)
     await_job(&job);
     /* Slurm calls us for one component of a heterogeneous job, and each has its own id. */
     for (int group = 0; plan_count > 0 && group < MOST_COMPONENTS; group++) {
-        char variable[48];
-
-        text_format(variable, sizeof variable, "SLURM_JOB_ID_HET_GROUP_%d", group);
-        const char *id = getenv(variable);
+        const char *id = component_id(group);
         if (id && strcmp(id, plans[0]->job.id) != 0 && text_copy(job.id, sizeof job.id, id))
             await_job(&job);
     }

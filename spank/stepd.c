@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
-#include "lib/system/loan.h"
 #include "spank/plugin.h"
 
 #define OWN_MOUNTS "/proc/self/ns/mnt"
@@ -124,7 +123,6 @@ void stepd_finish(spank_t spank)
     struct options options;
     struct install install;
     struct job job;
-    struct loan loan;
     struct error err;
     char spool[SPOOL_PATH_SIZE];
     char byte;
@@ -145,14 +143,11 @@ void stepd_finish(spank_t spank)
     plugin_identify(spank, &job);
     spool_path(options.spool, identity.user, job.id, spool);
     launch_helper_environment(&environment, &helper);
-    if (!loan_take("/proc", &loan))
-        slurm_spank_log(
-            "malt-dump: the job's memory is still full, so there is no room to explain why");
-    else if (launch_finisher(&(struct finisher){install.command, spool, job.step, step.ending,
-                                                helper.entries, become_user, &identity},
-                             &err) < 0)
+    if (launch_finisher(&(struct finisher){install.command, spool, job.step, step.ending,
+                                           helper.entries, become_user, &identity,
+                                           .takes_loan = true},
+                        &err) < 0)
         slurm_spank_log("malt-dump: %s", err.text);
-    loan_repay(&loan);
 }
 
 void stepd_task_ended(spank_t spank)

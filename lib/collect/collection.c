@@ -11,7 +11,7 @@ static bool has_failure(const struct record *record)
     return false;
 }
 
-size_t collection_keep_latest(struct collection *collection)
+size_t collection_keep_latest(struct collection *collection, char *failed_job, size_t size)
 {
     const struct record *latest = collection->records;
     const struct record *end = collection->records + collection->count;
@@ -30,6 +30,8 @@ size_t collection_keep_latest(struct collection *collection)
     struct job wanted = latest->job;
     collection->count = 0;
     for (struct record *record = collection->records; record < end; record++) {
+        if (strcmp(record->job.id, wanted.id) != 0 && has_failure(record))
+            text_copy(failed_job, size, record->job.id);
         if (strcmp(record->job.id, wanted.id) == 0 &&
             record->job.restart_count == wanted.restart_count)
             collection->records[collection->count++] = *record;

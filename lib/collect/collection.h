@@ -1,5 +1,5 @@
 /* The records of one job, from the folders where it may have left them. MALT profiles count as
- * records too: all that are added become the processes of one. */
+ * records too: those of one program on one node become the processes of one. */
 #ifndef MALT_DUMP_COLLECT_COLLECTION_H
 #define MALT_DUMP_COLLECT_COLLECTION_H
 
@@ -32,8 +32,9 @@ size_t collection_add_folder(struct collection *collection, const char *folder, 
 void collection_add_stream(struct collection *collection, FILE *stream, const char *name);
 
 /* A folder may hold several jobs, and several runs of one. Keeps the latest run that failed, of the
- * latest job; or else that job's latest run. Returns how many records it dropped. */
-size_t collection_keep_latest(struct collection *collection);
+ * latest job; or else that job's latest run. Returns how many records it dropped, and fills in the
+ * id of another job that failed, if there is one. */
+size_t collection_keep_latest(struct collection *collection, char *failed_job, size_t size);
 
 /* Drops the records that were last written before that time, or by an earlier run. */
 void collection_keep_since(struct collection *collection, double time);

@@ -102,16 +102,18 @@ static void load_file(const struct collection *collection, struct load *load)
 
 static bool add_profile(struct collection *collection, const struct load *load)
 {
-    struct record *last = collection->count ? &collection->records[collection->count - 1] : NULL;
-    bool has_profiles = last && last->dump_count == 1 && last->dumps->trigger == TRIGGER_PROFILE;
     struct record first = {0};
+    struct record *record = &first;
     struct error err;
 
-    if (profile_read(load->profile, has_profiles ? last : &first, &err) < 0) {
+    for (size_t i = 0; i < collection->count; i++)
+        if (profile_belongs_to(load->profile, &collection->records[i]))
+            record = &collection->records[i];
+    if (profile_read(load->profile, record, &err) < 0) {
         add_problem(collection, load->path, err.text);
         return false;
     }
-    if (!has_profiles)
+    if (record == &first)
         *ARRAY_PUSH(collection->records, collection->count) = first;
     return true;
 }

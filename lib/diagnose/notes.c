@@ -8,7 +8,7 @@
 
 enum { SITES_THAT_ARE_READ = 3 };
 
-static PRINTF_LIKE(2) void note(struct verdict *verdict, const char *format, ...)
+void verdict_note(struct verdict *verdict, const char *format, ...)
 {
     char text[SENTENCE_SIZE];
     va_list arguments;
@@ -51,20 +51,21 @@ static void note_gaps(struct verdict *verdict)
                 first = process;
         }
         if (first)
-            note(verdict, "the record of pid %d %s", (int)first->pid, gaps[i].text);
+            verdict_note(verdict, "the record of pid %d %s", (int)first->pid, gaps[i].text);
     }
     EACH_PROCESS (process, dump) {
         if (!process->has_ledger && !process->gaps &&
             is_share(verdict, process->held - process->parts.statics - process->parts.stacks, 25) &&
             process->held > 8 * MIB)
-            note(verdict,
-                 "pid %d has no profile: the agent cannot enter static, set-id or 32-bit programs, "
-                 "and needs room in the spool",
-                 (int)process->pid);
+            verdict_note(
+                verdict,
+                "pid %d has no profile: the agent cannot enter static, set-id or 32-bit programs, "
+                "and needs room in the spool",
+                (int)process->pid);
     }
     if (dump->unlisted_processes)
-        note(verdict, "%u processes were too many to follow, and are not listed",
-             dump->unlisted_processes);
+        verdict_note(verdict, "%u processes were too many to follow, and are not listed",
+                     dump->unlisted_processes);
 }
 
 static void note_names(struct verdict *verdict)
@@ -80,16 +81,17 @@ static void note_names(struct verdict *verdict)
             continue;
         const char *path = line->module->path;
         if (line->module->naming == NAMING_CHANGED)
-            note(verdict, "%.200s has changed since the job ran, so it cannot give lines", path);
+            verdict_note(verdict, "%.200s has changed since the job ran, so it cannot give lines",
+                         path);
         else if (line->module->naming == NAMING_MISSING)
-            note(verdict, "%.200s cannot be read from here, so it cannot give lines", path);
+            verdict_note(verdict, "%.200s cannot be read from here, so it cannot give lines", path);
         else if (line->module->naming >= NAMING_SYMBOLS)
-            note(verdict, "%.200s has no line numbers: compile it with -g to get them",
-                 path_base(path));
+            verdict_note(verdict, "%.200s has no line numbers: compile it with -g to get them",
+                         path_base(path));
         else
-            note(verdict,
-                 "there was no room or time to find lines in %.200s: malt-dump report will",
-                 path_base(path));
+            verdict_note(verdict,
+                         "there was no room or time to find lines in %.200s: malt-dump report will",
+                         path_base(path));
     }
 }
 
@@ -102,8 +104,9 @@ static void note_swapping(struct verdict *verdict)
         swapped = most(swapped, record->timeline[i].usage.swapped);
     if (swapped > verdict->principal.dump->limit.bytes / 100 &&
         verdict->principal.dump->limit.source != LIMIT_NODE)
-        note(verdict, "the job was swapping: up to %s was swapped out, beside the figures here",
-             BYTES(swapped));
+        verdict_note(verdict,
+                     "the job was swapping: up to %s was swapped out, beside the figures here",
+                     BYTES(swapped));
 }
 
 void notes_add_all(struct verdict *verdict)

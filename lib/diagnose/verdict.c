@@ -33,7 +33,8 @@ static bool has_rank(const struct dump *dump, int32_t rank)
 
 static bool is_in_focus(struct view view, const struct focus *focus)
 {
-    return (!focus->node || strcmp(view.record->job.node, focus->node) == 0) &&
+    return (!focus->is_step_alone || strcmp(view.record->job.step, focus->step) == 0) &&
+           (!focus->node || strcmp(view.record->job.node, focus->node) == 0) &&
            (!focus->dump || view.dump->number == focus->dump) &&
            (!focus->has_rank || has_rank(view.dump, focus->rank));
 }
@@ -285,7 +286,9 @@ const char *verdict_outcome(const struct verdict *verdict)
 {
     uint32_t trigger = verdict->principal.dump->trigger;
 
-    return verdict->has_failed || trigger == TRIGGER_PEER ? trigger_names[trigger] : "ok";
+    if (verdict->has_failed || trigger == TRIGGER_PEER)
+        return trigger_names[trigger];
+    return verdict->lacks_files ? "incomplete" : "ok";
 }
 
 struct phrase process_phrase(const struct process *process)

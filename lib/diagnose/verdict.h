@@ -109,6 +109,7 @@ struct burst {
 /* Narrows what the verdict is about. A zeroed one does not. */
 struct focus {
     const char *step, *node;
+    bool is_step_alone; /* or else other steps add the nodes that it lacks, as under mpirun */
     uint32_t dump;
     bool has_rank;
     int32_t rank;
@@ -123,6 +124,7 @@ struct verdict {
     struct view *nodes; /* a dump of each node, at about that time; the principal first */
     size_t node_count, failed_node_count;
     bool has_failed;
+    bool lacks_files; /* so what looks like a healthy job may have failed */
     enum measure measure;
     uint64_t peak;
     double full_s; /* when the principal node came within a few percent of its last figure */
@@ -148,7 +150,9 @@ void verdict_destroy(struct verdict *verdict);
 /* Frees what no verdict with this focus needs of a record that was read. */
 void verdict_trim(struct record *record, const void *focus);
 
-/* "ok", or the name of the failure. */
+void verdict_note(struct verdict *verdict, const char *format, ...) PRINTF_LIKE(2);
+
+/* "ok", "incomplete", or the name of the failure. */
 const char *verdict_outcome(const struct verdict *verdict);
 
 uint64_t amounts_measured(const struct amounts *amounts, enum measure measure);

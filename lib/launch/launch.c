@@ -16,6 +16,7 @@
 #include "lib/base/number.h"
 #include "lib/launch/preload.h"
 #include "lib/options/pattern.h"
+#include "lib/system/loan.h"
 #include "lib/system/proc.h"
 
 /* docs/performance.md derives the number of samples that a task's share of the limit is given. */
@@ -286,7 +287,16 @@ int launch_finisher(const struct finisher *finisher, struct error *err)
 
     /* Slurm kills whatever is in the step when a job is cancelled, or under srun -K. */
     for (int attempt = 0; attempt < FINISHER_ATTEMPTS; attempt++) {
-        status = spawn_wait(spawn_start(&spawn), deadline);
+        struct loan loan;
+        /* Anew each time: the room may have been another step's loan. */
+        bool has_room = !finisher->takes_loan || loan_take("/proc", &loan);
+
+        status = has_room ? spawn_wait(spawn_start(&spawn), deadline) : -1;
+        if (finisher->takes_loan)
+            loan_repay(&loan);
+        if (!has_room)
+            return error_set(err,
+                             "the job's memory is still full, so there is no room to explain why");
         if (status < 0 || !WIFSIGNALED(status))
             break;
     }

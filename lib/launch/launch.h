@@ -65,6 +65,7 @@ struct finisher {
     const char *const *environment;
     bool (*prepare)(void *context); /* as in struct spawn */
     void *context;
+    bool takes_loan; /* see loan.h */
 };
 
 /* Runs the finisher, again if it is killed, and returns within FINISHER_SECONDS in any case. */

@@ -185,6 +185,33 @@ bool profile_is_one(const json_t *json)
     return GET(GET(json, "run"), "formatVersion") != NULL;
 }
 
+/* A process has a profile for each dump. */
+static void keep_latest_of_process(struct dump *dump)
+{
+    struct process *added = &dump->processes[dump->process_count - 1];
+
+    for (struct process *other = dump->processes; added->pid && other < added; other++) {
+        if (other->pid == added->pid) {
+            struct process *earlier = other->age_s < added->age_s ? other : added;
+
+            dump->used -= earlier->live;
+            dump->peak -= earlier->peak_live;
+            dump_remove_process(dump, earlier);
+            return;
+        }
+    }
+}
+
+bool profile_belongs_to(const json_t *json, const struct record *record)
+{
+    struct job job;
+
+    copy_text(job.node, sizeof job.node, GET(GET(json, "run"), "hostname"));
+    copy_text(job.id, sizeof job.id, GET(GET(json, "run"), "exe"));
+    return record->dump_count == 1 && record->dumps->trigger == TRIGGER_PROFILE &&
+           strcmp(job.node, record->job.node) == 0 && strcmp(job.id, record->job.id) == 0;
+}
+
 int profile_read(const json_t *json, struct record *record, struct error *err)
 {
     const json_t *run = GET(json, "run");
@@ -226,5 +253,6 @@ int profile_read(const json_t *json, struct record *record, struct error *err)
     dump->time_s = fmax(dump->time_s, process->age_s);
     dump->used += process->live;
     dump->peak += process->peak_live;
+    keep_latest_of_process(dump);
     return 0;
 }

@@ -8,6 +8,9 @@
 
 bool profile_is_one(const json_t *json);
 
+/* Whether the record was made of profiles of the same program on the same node. */
+bool profile_belongs_to(const json_t *json, const struct record *record);
+
 /* record is zeroed, or has only what this function gave it. On failure it is unchanged. */
 int profile_read(const json_t *json, struct record *record, struct error *err);
 

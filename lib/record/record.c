@@ -288,6 +288,12 @@ void dump_clear(struct dump *dump)
     schema_clear(&dump_schema, dump);
 }
 
+void dump_remove_process(struct dump *dump, struct process *process)
+{
+    schema_clear(&process_schema, process);
+    *process = dump->processes[--dump->process_count];
+}
+
 void dump_drop_details(struct dump *dump)
 {
     size_t kept = 0;

@@ -216,6 +216,9 @@ extern const struct schema frame_schema;
 void record_clear(struct record *record);
 void dump_clear(struct dump *dump);
 
+/* The last process takes its place. */
+void dump_remove_process(struct dump *dump, struct process *process);
+
 /* Of a dump that was read, frees all processes but those that a list of dumps or victims names. */
 void dump_drop_details(struct dump *dump);
 

@@ -195,10 +195,12 @@ static json_t *data_of(const struct verdict *verdict)
     json_t *victims = json_array();
 
     for (size_t i = 0; i < least(verdict->victim_count, MOST_LISTED); i++)
-        json_array_append_new(victims,
-                              json_pack("{s:o,s:i}", "text",
-                                        json_text(words_victim(&verdict->victims[i], true).text),
-                                        "rank", (int)verdict->victims[i].process->rank));
+        json_array_append_new(
+            victims,
+            json_pack(
+                "{s:o,s:i}", "text",
+                json_text(words_victim(&verdict->victims[i], &verdict->principal.record->job).text),
+                "rank", (int)verdict->victims[i].process->rank));
     add_site_details(json_object_get(data, "sites"), verdict);
     cut_list(json_object_get(json_object_get(data, "ranks"), "outliers"));
     json_object_del(data, "dumps");

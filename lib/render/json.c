@@ -206,12 +206,12 @@ json_t *json_of_verdict(const struct verdict *verdict, size_t most_sites)
         dumps_of(verdict), "sites", sites);
 }
 
-json_t *json_of_changes(const struct changes *changes)
+json_t *json_of_changes(const struct changes *changes, size_t most_sites)
 {
     json_t *sites = json_array();
 
-    for (const struct change *change = changes->items; change < changes->items + changes->count;
-         change++) {
+    for (const struct change *change = changes->items;
+         change < changes->items + least(changes->count, most_sites); change++) {
         const struct code_line *line = named_line(change->site);
 
         json_array_append_new(

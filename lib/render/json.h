@@ -11,6 +11,6 @@
 json_t *json_of_verdict(const struct verdict *verdict, size_t most_sites);
 
 /* That of `diff --json`. */
-json_t *json_of_changes(const struct changes *changes);
+json_t *json_of_changes(const struct changes *changes, size_t most_sites);
 
 #endif

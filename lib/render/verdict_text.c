@@ -24,9 +24,7 @@ static void write_victims(struct page *page, const struct verdict *verdict, size
         const struct victim *victim = &verdict->victims[i];
 
         page_line(page, TONE_PLAIN, "%s",
-                  words_victim(victim, strcmp(victim->view.record->job.node,
-                                              verdict->principal.record->job.node) != 0)
-                      .text);
+                  words_victim(victim, &verdict->principal.record->job).text);
     }
     if (verdict->victim_count > shown)
         page_line(page, TONE_PLAIN, "and %zu more", verdict->victim_count - shown);
@@ -71,7 +69,7 @@ static size_t count_worth_showing(const struct verdict *verdict, size_t most_sit
 void text_write_site_table(struct page *page, const struct verdict *verdict, size_t most_sites)
 {
     size_t count = count_worth_showing(verdict, most_sites);
-    int width = 11;
+    int width = (int)most(11, strlen(words_measure(verdict->measure)));
 
     for (size_t i = 0; i < count; i++)
         width = (int)most((size_t)width,

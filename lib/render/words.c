@@ -86,6 +86,8 @@ struct phrase words_event(const struct dump *dump)
             ADD(phrase, "used, after %s, %s of ", figure_duration(dump->time_s).text,
                 BYTES(dump->used));
         add_limit(&phrase, &dump->limit);
+        if (dump->trigger == TRIGGER_PEER)
+            ADD(phrase, ", when another node had failed");
     }
     printable_clean(phrase.text);
     return phrase;
@@ -114,7 +116,7 @@ struct phrase words_headline(const struct verdict *verdict)
     return phrase;
 }
 
-struct phrase words_victim(const struct victim *victim, bool names_node)
+struct phrase words_victim(const struct victim *victim, const struct job *subject)
 {
     const struct process *process = victim->process;
     const struct dump *dump = victim->view.dump;
@@ -127,7 +129,9 @@ struct phrase words_victim(const struct victim *victim, bool names_node)
     else
         ADD(phrase, was_killed ? "killed: " : "failed: ");
     ADD(phrase, "%s", process_phrase(process).text);
-    if (names_node)
+    if (strcmp(victim->view.record->job.step, subject->step) != 0)
+        ADD(phrase, " in step %s", victim->view.record->job.step);
+    if (strcmp(victim->view.record->job.node, subject->node) != 0)
         ADD(phrase, " on %s", victim->view.record->job.node);
     ADD(phrase, ", ");
     if (process->held)
@@ -155,7 +159,9 @@ const char *words_measure(enum measure measure)
 {
     if (measure == BY_RESIDENT)
         return "resident";
-    return measure == BY_REQUESTED ? "requested" : "at peak";
+    if (measure == BY_REQUESTED)
+        return "requested";
+    return measure == BY_PEAK ? "resident at peak" : "requested at peak";
 }
 
 struct phrase words_folder(const char *folder, const char *workdir)

@@ -15,7 +15,8 @@ struct phrase words_event(const struct dump *dump);
 struct phrase words_headline(const struct verdict *verdict);
 
 /* "killed: rank 16, pid 187374, ./run.exe, holding 4.1 GiB after 3h12m" */
-struct phrase words_victim(const struct victim *victim, bool names_node);
+/* Names its node and its step where they are not those of `subject`. */
+struct phrase words_victim(const struct victim *victim, const struct job *subject);
 
 /* "~44.0 GiB" for an estimate, and "10.0 MiB-95.0 MiB" where there is more doubt than that. */
 struct figure words_amount(const struct merged_site *site, enum measure measure);

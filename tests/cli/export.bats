@@ -74,3 +74,41 @@ folded_sum() { awk -v pattern="$1" '$0 ~ pattern { sum += $NF } END { print sum 
     report --rank=200 out
     expect '.live_bytes == (120 | mib) and .outcome == "failure-elsewhere"'
 }
+
+@test "a job whose failed node cannot be read is not called healthy" {
+    mkdir out
+    jq '.dumps |= .[:1]' "$STORED/node-1.0-n1.json" >out/node-1.0-n1.json
+    : >out/node-1.0-n2.json
+    report
+    expect '.outcome == "incomplete" and any(.notes[]; test("node-1.0-n2.json: empty"))'
+}
+
+@test "a folder that several jobs share names the one that failed" {
+    cp -r "$STORED" out
+    jq '.job.id = "2" | .job.started_at += 9 | .dumps |= .[:1]' "$STORED/node-1.0-n1.json" >out/node-2.0-n1.json
+    report
+    expect '.job == "2" and any(.notes[]; test("job 1 failed"))'
+}
+
+@test "--step leaves other steps out of the sums" {
+    cp -r "$STORED" out
+    jq '.job.step = "1"' "$STORED/node-1.0-n2.json" >out/node-1.0-n2.json
+    report --step=0 out
+    expect '.ranks.count == 3'
+    report --step=1 out
+    expect '.ranks.count == 1'
+}
+
+@test "a folder of profiles counts each process once, at its last dump" {
+    profile_leak 20 --on-app-using-req=15M
+    rm out/node-*
+    expect_equal "$(compgen -G 'out/malt-*' | wc -l)" 2
+    expect_equal "$(malt-dump export --format=folded out | folded_sum ';remember leak.c')" $((20 * MIB))
+}
+
+@test "a file's name may begin with a tilde, but is never another option" {
+    # shellcheck disable=SC2088 # the shell is not to expand it
+    malt-dump export --format=folded --output='~/stacks' "$STORED"
+    [[ -s home/stacks ]]
+    run -2 malt-dump report --html --json "$STORED"
+}

@@ -192,6 +192,9 @@ SCRIPT
     echo "optional $PLUGIN defualt=oom spool=/usr" >/etc/slurm/plugstack.conf
     run -1 malt-dump check
     expect_text "$output" "nearest is default.*/usr .*fix: "
+    printf 'optional %s\r\n' "$PLUGIN" >/etc/slurm/plugstack.conf
+    run -1 malt-dump check
+    expect_text "$output" 'Windows line ends'
     : >/etc/slurm/plugstack.conf
     run -1 malt-dump check
     expect_text "$output" 'fix: .*optional [^ ]*malt_dump.so'

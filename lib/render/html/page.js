@@ -345,7 +345,7 @@ const COLUMNS = [
     {title: 'Resident', style: report.measure === 'resident' ? 'number' : 'number wide', key: site => site.resident_bytes,
      text: site => site.resident_bytes ? site.resident_text : '\u2013'},
     {title: 'Live', style: report.measure === 'live' ? 'number' : 'number wide', key: site => site.live_bytes, text: site => bytes(site.live_bytes)},
-    {title: 'At peak', style: report.measure === 'peak' ? 'number' : 'number wide', key: site => site.peak_bytes, text: site => bytes(site.peak_bytes)},
+    {title: 'Live at peak', style: report.measure === 'peak' ? 'number' : 'number wide', key: site => site.peak_bytes, text: site => bytes(site.peak_bytes)},
     {title: 'Growth', style: 'number', key: site => site.growth_bytes_per_s, text: site => rate(site.growth_bytes_per_s)},
 ];
 
