@@ -81,13 +81,14 @@ struct agent_image {
     pid_t forked_pid; /* of this one, if it is that or came from it by fork() */
     uint64_t started_us;
     size_t page_size;
-    bool kernel_wipes, constructed;
+    bool kernel_wipes;
     int rank;
     uint32_t unloads; /* changes whenever a library may have gone */
     uintptr_t own_code[2], allocator_code[2], loader_code[2], python_code[2];
     const char *own_path, *allocator_path;
     struct agent_settings settings;
     char spool[SPOOL_PATH_SIZE];
+    char container[1024]; /* the host's path of the image that we run in, if any */
 };
 
 extern INTERNAL struct agent_process agent;

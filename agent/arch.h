@@ -29,6 +29,8 @@ void arch_call_on_stack(void (*work)(void *), void *argument, void *stack_top);
 #define ARCH_USER_SPACE_END ((uint64_t)1 << 47)
 #define ARCH_DLSYM_VERSION "GLIBC_2.2.5"
 #define ARCH_DLMOPEN_VERSION "GLIBC_2.3.4"
+#define ARCH_DWARF_SP 7
+#define ARCH_DWARF_FP 6
 
 /* Subtracts size, and tells whether that reached or passed zero: one instruction and a branch. */
 /* NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it */
@@ -71,6 +73,8 @@ static inline struct registers arch_registers_of(const ucontext_t *context)
 #define ARCH_USER_SPACE_END ((uint64_t)1 << 48)
 #define ARCH_DLSYM_VERSION "GLIBC_2.17"
 #define ARCH_DLMOPEN_VERSION "GLIBC_2.17"
+#define ARCH_DWARF_SP 31
+#define ARCH_DWARF_FP 29
 
 static inline bool arch_count_down(uint64_t *countdown, uint64_t size)
 {

@@ -1,8 +1,14 @@
 #ifndef MALT_DUMP_AGENT_CODE_H
 #define MALT_DUMP_AGENT_CODE_H
 
+#include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "agent/unwinder.h"
+
+/* Only glibc has it. See read_settings. */
+#pragma weak _r_debug
 
 /* The executable part of a loaded ELF file. */
 struct code {
@@ -18,5 +24,8 @@ struct code {
  * cannot be unloaded meanwhile. Takes no lock: with dl_iterate_phdr, malloc could wait for a thread
  * that waits for the caller, or for one that fork left behind. */
 bool code_find(uintptr_t address, struct code *code);
+
+/* Stands in for libunwind where that cannot be loaded, as in most containers. */
+unwinder_explain_fn code_explain;
 
 #endif

@@ -15,6 +15,8 @@
 #include "lib/base/number.h"
 #include "lib/base/text.h"
 
+#pragma weak on_exit
+
 enum { NOTABLE_INTERVALS = 256 }; /* about 4% of the task's share of the limit */
 
 static void read_high_water_marks(void *unused)

@@ -90,15 +90,21 @@ char *kernel_path_number(char *end, uint64_t number, unsigned base)
     return end + digits;
 }
 
-bool kernel_maps_file(uintptr_t start, size_t size)
+long kernel_mapped_path(uintptr_t start, size_t size, char *buffer, size_t buffer_size)
 {
     char path[64] = "/proc/self/map_files/";
     char *end = kernel_path_number(path + strlen(path), start, 16);
-    char target;
 
     *end++ = '-';
     kernel_path_number(end, start + size, 16);
-    return syscall(SYS_readlinkat, AT_FDCWD, path, &target, 1L) >= 0 || errno != ENOENT;
+    return syscall(SYS_readlinkat, AT_FDCWD, path, buffer, buffer_size);
+}
+
+bool kernel_maps_file(uintptr_t start, size_t size)
+{
+    char target;
+
+    return kernel_mapped_path(start, size, &target, 1) >= 0 || errno != ENOENT;
 }
 
 bool kernel_can_read(uintptr_t address)

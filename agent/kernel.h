@@ -35,6 +35,9 @@ char *kernel_path_number(char *end, uint64_t number, unsigned base);
 /* Whether this range is a mapping of a file. */
 bool kernel_maps_file(uintptr_t start, size_t size);
 
+/* As readlink, for the file that is mapped at exactly this range. */
+long kernel_mapped_path(uintptr_t start, size_t size, char *buffer, size_t buffer_size);
+
 /* Whether the page that holds this address can be read now. */
 bool kernel_can_read(uintptr_t address);
 bool kernel_can_read_all(uintptr_t address, size_t size);

@@ -9,6 +9,7 @@
 #include "agent/code.h"
 #include "agent/kernel.h"
 #include "agent/ledger.h"
+#include "lib/base/number.h"
 #include "lib/base/text.h"
 
 #define OWN_PROGRAM "/proc/self/exe"
@@ -42,6 +43,23 @@ static void absolute_path(const char *name, char *path, size_t size)
     text_copy(path + length, size - length, name);
 }
 
+/* In a container it is IMAGE:PATH, since names are looked up outside, where the image's links
+ * cannot be followed. Returns the part that is valid in this process. */
+static const char *write_path(const struct code *code, char path[PATH_MAX])
+{
+    char *inner = image.container[0] ? stpcpy(stpcpy(path, image.container), ":") : path;
+    size_t room = PATH_MAX - (size_t)(inner - path);
+    uintptr_t start = code->start & ~(image.page_size - 1);
+    size_t size = round_up(code->end, image.page_size) - start;
+    long length = inner == path ? -1 : kernel_mapped_path(start, size, inner, room - 1);
+
+    if (length > 0)
+        inner[length] = '\0';
+    else
+        absolute_path(code->path, inner, room);
+    return inner;
+}
+
 static bool is_same(const struct ledger_module *listed, const struct ledger_module *module,
                     const char *path)
 {
@@ -63,11 +81,11 @@ static uint32_t list(const struct code *code)
     char path[PATH_MAX];
     struct stat status;
 
-    absolute_path(code->path, path, sizeof path);
+    const char *inner = write_path(code, path);
     if (code->build_id && code->build_id_size <= sizeof module.build_id) {
         module.build_id_size = code->build_id_size;
         memcpy(module.build_id, code->build_id, code->build_id_size);
-    } else if (kernel_stat(code->path[0] ? path : OWN_PROGRAM, &status) == 0) {
+    } else if (kernel_stat(code->path[0] ? inner : OWN_PROGRAM, &status) == 0) {
         module.file_stamp = ledger_file_stamp(&status);
     }
 

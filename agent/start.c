@@ -1,7 +1,5 @@
 /* Start-up, which the first allocation or the constructor sets off, whichever comes first. */
 #include <errno.h>
-#include <link.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 
@@ -26,6 +24,10 @@ __thread struct agent_thread thread __attribute__((tls_model("initial-exec")));
 
 extern char **environ;
 
+/* What pthread_atfork calls, but weak. */
+extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+                             void *library) __attribute__((weak));
+
 /* Not getenv: bash defines one of its own, which does not work this early. */
 static char *variable(const char *name)
 {
@@ -45,8 +47,10 @@ static bool read_settings(void)
     const char *spool = variable(ENV_SPOOL);
     const char *settings = variable(ENV_SETTINGS);
 
-    /* A set-id program must not create files where its caller says. */
-    return !getauxval(AT_SECURE) && spool && settings &&
+    /* A set-id program must not create files where its caller says. A container may have musl,
+     * which ends the program if we lack a symbol. So glibc's own are weak, and there we stay off.
+     */
+    return &_r_debug && !getauxval(AT_SECURE) && spool && settings &&
            text_copy(image.spool, sizeof image.spool, spool) &&
            settings_parse(&image.settings, settings);
 }
@@ -62,8 +66,19 @@ static const char *locate(const void *function, uintptr_t bounds[2])
     return code.path;
 }
 
+static void find_container(void)
+{
+    const char *path = variable("APPTAINER_CONTAINER");
+
+    if (!path)
+        path = variable("SINGULARITY_CONTAINER");
+    if (!path || path[0] != '/' || !text_copy(image.container, sizeof image.container, path))
+        image.container[0] = '\0';
+}
+
 static void describe_image(void)
 {
+    find_container();
     image.pid = image.forked_pid = kernel_pid();
     image.started_us = clock_now_us();
     image.rank = self_rank(variable);
@@ -105,8 +120,7 @@ __attribute__((constructor)) static void finish_starting(void)
         return;
     thread.busy = true; /* what this allocates is not the program's */
     walk_load_unwinder();
-    image.constructed = true;
-    pthread_atfork(NULL, NULL, guard_after_fork);
+    __register_atfork(NULL, NULL, guard_after_fork, NULL);
     python_find();
     exit_watch();
     thread_stacks_watch();

@@ -96,12 +96,10 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *info,
                           int wants_unwind_info, void *argument)
 {
-    /* Version 1, with the encodings that every linker uses: four bytes for each field. */
-    static const uint8_t usual_layout[] = {1, 0x1b, 0x03, 0x3b};
     struct probe *probe = argument;
     const uint32_t *header = (const uint32_t *)probe->unwind_table;
 
-    if (memcmp(header, usual_layout, sizeof usual_layout) != 0)
+    if (memcmp(header, UNWIND_TABLE_LAYOUT, sizeof *header) != 0)
         return -UNW_EBADVERSION;
 
     unw_dyn_info_t table = {

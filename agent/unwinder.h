@@ -7,6 +7,9 @@
 
 #define UNWINDER_LIBRARY "libmalt-dump-unwind.so"
 
+/* How .eh_frame_hdr begins: version 1, with every linker's encodings, of four bytes a field. */
+#define UNWIND_TABLE_LAYOUT "\x01\x1b\x03\x3b"
+
 enum rule_base { FROM_SP, FROM_FP, FROM_CALLER_SP, RULE_BASE_COUNT };
 
 /* A register of the caller is base + offset, or the word stored there. */

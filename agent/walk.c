@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "agent/code.h"
 #include "agent/guard.h"
 #include "agent/kernel.h"
-#include "agent/ledger.h"
 #include "agent/modules.h"
 #include "agent/next.h"
 #include "agent/python.h"
@@ -25,6 +25,8 @@ struct place {
     uint32_t frame;
     bool is_agent, is_interpreter;
 };
+
+#pragma weak dlmopen
 
 static unwinder_explain_fn *explain;
 
@@ -76,14 +78,12 @@ static void learn(void *argument)
     if (modules_find(place->address, &module)) {
         if (module.first_frame)
             place->frame = module.first_frame + (uint32_t)(place->address - module.start);
-        if (!explain || explaining) {
-            if (!image.constructed)
-                return; /* it may yet be loaded */
-            ledger_note_gap(GAP_NO_UNWINDER);
-        } else if (module.unwind_table) {
+        if (module.unwind_table && explain && !explaining) {
             explaining = true;
             explain(place->address, module.unwind_table, &place->rule);
             explaining = false;
+        } else if (module.unwind_table) {
+            code_explain(place->address, module.unwind_table, &place->rule);
         }
     }
     if (!table_has_room(&agent.rules, 1))

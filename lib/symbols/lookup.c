@@ -7,15 +7,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
 #include "lib/ledger/format.h"
 #include "lib/symbols/demangle.h"
 
-enum { DEEPEST_INLINING = 128 };
+enum { DEEPEST_INLINING = 128, SIF_ALIGNMENT = 4096, LONGEST_SIF_HEAD = 4 << 20 };
 
 struct lookup {
     Elf *elf;
@@ -227,17 +233,87 @@ static bool add_lines(struct lookup *lookup, struct frame *frame)
     return true;
 }
 
-static bool try_file(struct lookup *lookup, const struct module *module, const char *path,
-                     enum naming *trouble)
+static bool try_descriptor(struct lookup *lookup, const struct module *module, const char *path,
+                           int fd, enum naming *trouble)
 {
-    int fd = path ? open(path, O_RDONLY | O_NONBLOCK) : -1;
-
     lookup->path = path;
     lookup->elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
     if (lookup->elf)
         *trouble = NAMING_CHANGED;
     return lookup->elf && elf_kind(lookup->elf) == ELF_K_ELF &&
            is_same_file(module, fd, lookup->elf);
+}
+
+static bool try_file(struct lookup *lookup, const struct module *module, const char *path,
+                     enum naming *trouble)
+{
+    return path && try_descriptor(lookup, module, path, open(path, O_RDONLY | O_NONBLOCK), trouble);
+}
+
+const char *lookup_inner_path(const struct module *module)
+{
+    const char *colon = strstr(module->path, ":/");
+
+    return colon ? colon + 1 : module->path;
+}
+
+/* Where the SquashFS begins in a SIF file, or in a bare one. -1 if nowhere. */
+static off_t find_squashfs(const char *image)
+{
+    int fd = open(image, O_RDONLY | O_NONBLOCK);
+    off_t found = -1;
+    char magic[4];
+
+    for (off_t at = 0;
+         found < 0 && at < LONGEST_SIF_HEAD && pread(fd, magic, sizeof magic, at) == sizeof magic;
+         at += SIF_ALIGNMENT)
+        found = memcmp(magic, "hsqs", sizeof magic) == 0 ? at : -1;
+    file_close(fd);
+    return found;
+}
+
+/* The container's mounts go with its last process, so the file is copied out of the image. Nothing
+ * of the image is executed. Returns a descriptor, or -1. */
+static int extract(const char *image, const char *path, const struct symbol_search *search)
+{
+    off_t start = find_squashfs(image);
+    FILE *copy = start < 0 ? NULL : tmpfile();
+    pid_t child = copy ? fork() : -1;
+    int status = -1;
+    char offset[32];
+
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        /* Its threads' stacks count against our bound, and so may the copy. */
+        setrlimit(RLIMIT_STACK, &(struct rlimit){MIB / 2, MIB / 2});
+        if (search->memory)
+            setrlimit(RLIMIT_FSIZE, &(struct rlimit){search->memory, search->memory});
+        text_format(offset, sizeof offset, "%lld", (long long)start);
+        dup2(fileno(copy), STDOUT_FILENO);
+        execlp("unsquashfs", "unsquashfs", "-offset", offset, "-processors", "1", "-data-queue",
+               "2", "-frag-queue", "2", "-no-wildcards", "-cat", image, path, NULL);
+        _exit(EXIT_FAILURE);
+    }
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0 ? fileno(copy) : -1;
+}
+
+/* The file may be the host's own, be in an image that is a folder, or be packed in one. */
+static bool try_container(struct lookup *lookup, const struct module *module,
+                          const struct symbol_search *search, enum naming *trouble)
+{
+    static char unpacked[PATH_MAX];
+    const char *inner = lookup_inner_path(module);
+    enum naming unused;
+    char image[PATH_MAX];
+
+    if (inner == module->path || module->path[0] != '/')
+        return false;
+    text_format(image, sizeof image, "%.*s", (int)(inner - 1 - module->path), module->path);
+    text_format(unpacked, sizeof unpacked, "%s%s", image, inner);
+    return try_file(lookup, module, inner, &unused) ||
+           try_file(lookup, module, unpacked, trouble) ||
+           (module->build_id[0] &&
+            try_descriptor(lookup, module, unpacked, extract(image, inner, search), trouble));
 }
 
 /* libdebuginfod brings libcurl with it, so it is loaded only here, as libdwfl itself does. */
@@ -264,6 +340,7 @@ static bool find_file(struct lookup *lookup, const struct module *module,
     *trouble = NAMING_MISSING;
     return (search->folder && try_file(lookup, module, copy, trouble)) ||
            try_file(lookup, module, module->path, trouble) ||
+           try_container(lookup, module, search, trouble) ||
            (search->server && try_file(lookup, module, fetch_debug_file(module), trouble));
 }
 

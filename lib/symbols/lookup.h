@@ -3,6 +3,9 @@
 
 #include "lib/symbols/symbols.h"
 
+/* A module that ran in a container has the path IMAGE:PATH. This is PATH, or else the whole. */
+const char *lookup_inner_path(const struct module *module);
+
 /* Gives each frame, of a list sorted by address, at least one place: an empty one if nothing is
  * known. Meant for a process that then exits, and frees nothing. NAMING_UNTRIED means that memory
  * ran out. */

@@ -124,7 +124,9 @@ static bool ask(struct request *request, bool wants_lines, const struct symbol_s
 
 static bool is_systems(const struct module *module)
 {
-    return text_starts_with(module->path, "/lib") || text_starts_with(module->path, "/usr/lib");
+    const char *path = lookup_inner_path(module);
+
+    return text_starts_with(path, "/lib") || text_starts_with(path, "/usr/lib");
 }
 
 static bool needs_name(const struct frame *frame, const struct module *module,

@@ -125,12 +125,19 @@ functions_at() {
     expect_equal "$(objdump -T "$AGENT" | grep -oE 'GLIBC_[0-9A-Z_.]+' | sort -V | tail -1)" GLIBC_2.17
 }
 
-@test "without libunwind a stack is its caller, and the verdict says so" {
+@test "without libunwind the stacks are the same" {
+    stacks() {
+        rm -rf out
+        watched --mem-limit=1G --sample=all --on-exit "$PROGRAMS/$1" "$2" 2>log
+        report
+        jq -ec '[.sites[] | select(.line > 0) | [.stack_is_cut, .stack]] | sort | select(length > 0)' report.json
+    }
     mkdir moved
     cp -a "$BUILD_DIR/stage/root/." moved
     find moved -name libmalt-dump-unwind.so -delete
-    PATH=$(dirname "$(find "$PWD/moved" -type f -name malt-dump -executable)"):$PATH watched --mem-limit=1G --on-exit "$PROGRAMS/leak" 20 0 2>log
-    report
-    expect_site 0 remember leak.c leak
-    expect '(.sites[0].stack | length) == 1 and (.notes[0] | test("libunwind"))'
+    for subject in known:odd-frames known:threads vectors: fields:allocate; do
+        stacks "${subject%:*}" "${subject#*:}" >with
+        UNWIND_PATH='' PATH=$(dirname "$(find "$PWD/moved" -type f -name malt-dump -executable)"):$PATH stacks "${subject%:*}" "${subject#*:}" >without
+        diff with without
+    done
 }
