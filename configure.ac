@@ -52,5 +52,6 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 
+AC_SUBST([LAZY_BINDING], [-Wl,-z,lazy])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

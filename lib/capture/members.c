@@ -1,6 +1,7 @@
 #include "lib/capture/members.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/file.h"
@@ -55,6 +56,27 @@ static int refresh(struct watched *watched)
     return fd;
 }
 
+static void take_if_its_own(const char *name, void *argument)
+{
+    struct watched *watched = argument;
+    uint64_t started_us = strtoull(strrchr(name, '-') + 1, NULL, 10);
+
+    if (started_us >= most(watched->origin.started_us, watched->ledger_started_us) &&
+        text_copy(watched->ledger, sizeof watched->ledger, name))
+        watched->ledger_started_us = started_us;
+}
+
+/* On a busy node a process can make its ledger, and grow large, after the watcher's last look. */
+static void find_new_ledger(int spool, struct watched *watched)
+{
+    char prefix[32];
+
+    text_format(prefix, sizeof prefix, LEDGER_PREFIX "%d-", (int)watched->pid);
+    if (watched->is_alive && !watched->ledger[0] &&
+        (!watched->status.inner_pid || watched->status.inner_pid == watched->pid))
+        spool_each(spool, prefix, take_if_its_own, watched);
+}
+
 static void add_member(const struct gathering *gathering, const struct state *state,
                        struct watched *watched, bool is_outside)
 {
@@ -72,6 +94,7 @@ static void add_member(const struct gathering *gathering, const struct state *st
                               .status_fd = refresh(watched),
                               .is_subject = is_subject && !is_victim,
                               .is_outside = is_outside};
+    find_new_ledger(gathering->spool, watched);
     if (member->ledger_fd < 0 && watched->ledger[0])
         member->ledger_fd = spool_open_file(gathering->spool, watched->ledger, O_RDONLY);
     member->fate = is_victim ? (enum fate)clamp(watched->fate, FATE_MAYBE_VICTIM, FATE_VICTIM)

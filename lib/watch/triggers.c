@@ -71,6 +71,12 @@ static void check_level(struct watch *watch, uint32_t index)
         struct event *event = events_add(watch, TRIGGER_FULL, i);
         if (event)
             describe_level(level, event->detail, sizeof event->detail);
+        /* A peak between two looks may be that of a process that is gone. */
+        EACH_WATCHED (process, state) {
+            if (gauge->fill < threshold && process->role == ROLE_JOB && !process->is_alive &&
+                process->ledger[0] && process->gone_us > state->judged_us)
+                events_involve(event, process);
+        }
     }
 }
 

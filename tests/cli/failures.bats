@@ -123,7 +123,8 @@ wait_until_seen() {
     kill -KILL "$watcher" "$started" "$(<ready)"
     for pid in "$watcher" "$started" "$(<ready)"; do wait_until is_gone "$pid"; done
 
-    report --spool="$PWD/spool" 31.2
+    wait "$started" || true
+    wait_until report --spool="$PWD/spool" 31.2
     expect '.outcome == "killed" and .limit_bytes == (100 | mib) and (.request | test("^request_memory=1[12]0M$"))'
     expect_site 0 load_table leak.c table
     expect_no_leftovers

@@ -31,9 +31,10 @@ def show(width, scheme):
 
 
 def check_looks():
-    declarations = re.findall(r"([\w-]+): ([^;{}]+)[;}]", one("style").get_attribute("textContent"))
+    declarations = re.findall(r"([\w-]+): ([^;{}!]+)[;}!]", one("style").get_attribute("textContent"))
     assert len(declarations) > 100
-    assert browser.execute_script("return arguments[0].filter(pair => !CSS.supports(...pair))", declarations) == []
+    unknown = browser.execute_script("return arguments[0].filter(pair => !CSS.supports(...pair))", declarations)
+    assert not unknown, unknown
     show(380, "light")
     assert show(1100, "dark") != show(1100, "light")
 
