@@ -8,7 +8,7 @@ setup_file() {
     cp "$CONFIG" /run/apptainer.conf
     # Where a package would put it.
     cp -a "$BUILD_DIR/stage" /opt/malt-dump
-    [[ ! -e /dev/fuse ]] || chmod 666 /dev/fuse
+    chmod 666 /dev/fuse
     set_site && cluster_start 3>&-
 }
 
@@ -44,7 +44,6 @@ expect_verdict_without_sites() {
 }
 
 @test "names come out of a SIF file, which is no longer mounted after the kill" {
-    [[ -e /dev/fuse ]] || skip "the guest has not loaded the module fuse"
     run ! contained "$IMAGE.sif" /opt/app/leak
     expect_full_profile
 }
