@@ -5,8 +5,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "agent/unwinder.h"
-
 /* Only glibc has it. See read_settings. */
 #pragma weak _r_debug
 
@@ -24,8 +22,5 @@ struct code {
  * cannot be unloaded meanwhile. Takes no lock: with dl_iterate_phdr, malloc could wait for a thread
  * that waits for the caller, or for one that fork left behind. */
 bool code_find(uintptr_t address, struct code *code);
-
-/* Stands in for libunwind where that cannot be loaded, as in most containers. */
-unwinder_explain_fn code_explain;
 
 #endif

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "agent/code.h"
+#include "agent/eh_frame.h"
 #include "agent/guard.h"
 #include "agent/kernel.h"
 #include "agent/modules.h"
@@ -83,7 +84,7 @@ static void learn(void *argument)
             explain(place->address, module.unwind_table, &place->rule);
             explaining = false;
         } else if (module.unwind_table) {
-            code_explain(place->address, module.unwind_table, &place->rule);
+            eh_frame_explain(place->address, module.unwind_table, &place->rule);
         }
     }
     if (!table_has_room(&agent.rules, 1))

@@ -165,7 +165,7 @@ static void check_logouts(const char *spool)
         find(NULL, "a user's logout leaves the spool alone");
 }
 
-/* A real run: the program lists its own mappings, which show its ledger and the unwinder. */
+/* A real run: the program lists its own mappings, which show its ledger. */
 static void check_agent(const char *spool)
 {
     static char maps[1 << 16];
@@ -182,11 +182,8 @@ static void check_agent(const char *spool)
                             sizeof maps) ||
              !strstr(maps, "/" LEDGER_PREFIX))
         find("`malt-dump run true` says why", "the agent, %s, does not start", install.agent);
-    else if (!strstr(maps, "libunwind"))
-        find("install libunwind on this node",
-             "the agent starts, but sees only one frame of each stack");
     else
-        find(NULL, "the agent starts, and can read stacks");
+        find(NULL, "the agent starts");
 }
 
 int command_check(int argc, char **argv)

@@ -34,7 +34,7 @@ static void note_gaps(struct verdict *verdict)
                        "allocations are missing"},
         {GAP_STALLED, "ends early, since a thread never came back from the agent, so later "
                       "allocations are missing"},
-        {GAP_NO_UNWINDER, "has stacks of one frame, since libunwind could not be used"},
+
         {GAP_STACKS_FULL,
          "had more call stacks than fit, so some were shortened or lumped together"},
         {GAP_THINNED, "had more live blocks than fit, so it was sampled more thinly"},

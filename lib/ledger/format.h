@@ -177,14 +177,14 @@ enum ledger_end { LEDGER_RUNNING, LEDGER_EXITED, LEDGER_EXECED };
 
 /* Ways in which a ledger says less than it might. */
 enum ledger_gap {
-    GAP_NO_SPACE = 1 << 0,    /* recording stopped: no room in the spool or the address space */
-    GAP_STALLED = 1 << 1,     /* recording stopped: the agent's lock was never released */
-    GAP_NO_UNWINDER = 1 << 2, /* some stacks have one frame */
-    GAP_STACKS_FULL = 1 << 3, /* some stacks were shortened or lumped together */
-    GAP_THINNED = 1 << 4,     /* the interval was widened */
-    GAP_DEEP_STACKS = 1 << 5, /* some stacks were cut at LEDGER_MAX_DEPTH */
-    GAP_DAMAGED = 1 << 6,     /* set by the reader: something else wrote to the ledger */
-    GAP_ALL = (1 << 7) - 1
+    GAP_NO_SPACE = 1 << 0, /* recording stopped: no room in the spool or the address space */
+    GAP_STALLED = 1 << 1,  /* recording stopped: the agent's lock was never released */
+
+    GAP_STACKS_FULL = 1 << 2, /* some stacks were shortened or lumped together */
+    GAP_THINNED = 1 << 3,     /* the interval was widened */
+    GAP_DEEP_STACKS = 1 << 4, /* some stacks were cut at LEDGER_MAX_DEPTH */
+    GAP_DAMAGED = 1 << 5,     /* set by the reader: something else wrote to the ledger */
+    GAP_ALL = (1 << 6) - 1
 };
 
 /* Written once, before the magic number. */

@@ -194,7 +194,9 @@ void text_write_report(struct page *page, const struct verdict *verdict, size_t 
         heading(page, verdict->node_count > 1 ? "Sites, summed over all nodes (~ marks an estimate)"
                                               : "Sites (~ marks an estimate)");
     for (size_t i = 0; i < least(verdict->site_count, most_sites); i++)
-        write_site(page, verdict, i);
+        if (verdict->sites[i]->all.live ||
+            amounts_measured(&verdict->sites[i]->all, verdict->measure))
+            write_site(page, verdict, i);
     write_ranks(page, verdict);
     write_processes(page, verdict);
     if (verdict->principal.dump->trigger != TRIGGER_PROFILE)

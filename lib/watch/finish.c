@@ -14,7 +14,7 @@
 #include "lib/watch/watch_private.h"
 
 /* Of the plugin's FINISHER_SECONDS. The rest is for the verdict and for clearing up. */
-enum { WATCHER_SECONDS = 10, DUMP_SECONDS = FINISHER_SECONDS - 8 };
+enum { WATCHER_SECONDS = 10, DYING_SECONDS = 3, DUMP_SECONDS = FINISHER_SECONDS - 8 };
 
 /* The lock is free once the watcher and its dumps are gone. One that hangs is ended. */
 static void take_over(int spool, int state_fd, const char *step)
@@ -37,6 +37,25 @@ static void take_over(int spool, int state_fd, const char *step)
     }
 }
 
+static bool is_anyone_dying(const struct state *state)
+{
+    EACH_WATCHED (process, state) {
+        if (process->role == ROLE_JOB && process->is_alive && process->was_sigkilled)
+            return true;
+    }
+    return false;
+}
+
+/* A killed process stays until its memory is freed, and is judged only then. */
+static void survey_after_deaths(struct watch *watch)
+{
+    uint64_t deadline = clock_now_us() + DYING_SECONDS * SECOND;
+
+    for (watch_survey(watch); is_anyone_dying(watch->state) && clock_now_us() < deadline;
+         watch_survey(watch))
+        usleep(10 * MILLISECOND);
+}
+
 static void conclude(struct watch *watch)
 {
     struct state *state = watch->state;
@@ -44,7 +63,7 @@ static void conclude(struct watch *watch)
 
     for (size_t slot = 0; slot < EVENT_SLOTS; slot++)
         state->events[slot].attempts = 0;
-    watch_survey(watch);
+    survey_after_deaths(watch);
     failures_judge_step(watch);
     if (state->plan.options.on_exit && !state->trigger_counts[TRIGGER_EXIT])
         events_add(watch, TRIGGER_EXIT, level);
