@@ -4,7 +4,7 @@
 
 #include "agent/agent.h"
 
-/* From the constructor. Without it, code_explain finds the rules. */
+/* From the constructor. Without it, eh_frame_explain finds the rules. */
 void walk_load_unwinder(void);
 
 /* The rest is for use inside guard_call. */

@@ -12,7 +12,7 @@ static const struct reading_command command = {
     "  --format=FORMAT    pprof, folded or callgrind.\n"
     "  --output=FILE      Write there, and not to the standard output.\n"
     "  --value=VALUE      live, resident or peak: the figure that comes first. Default: live, but\n"
-    "                     peak for a job that had ended. Live and peak are bytes requested.\n",
+    "                     peak for on-exit and MALT profiles. Live and peak are bytes requested.\n",
     "format output value", 1};
 
 struct job_export {

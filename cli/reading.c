@@ -239,6 +239,10 @@ int reading_write(const char *path, void (*write)(FILE *file, const void *contex
     text_format(writer, sizeof writer, "malt-dump-%d", (int)getpid());
     if (output_begin(&output, folder, path_base(path), writer, &err) < 0)
         return cli_fail(EXIT_FAILURE, "cannot write to %s", err.text);
+    /* Unlike a job's own files, this one was asked for, often to be passed on. */
+    mode_t mask = umask(0);
+    umask(mask);
+    fchmod(fileno(output.file), 0666 & ~mask);
     write(output.file, context);
     return output_commit(&output, &err) < 0 ? cli_fail(EXIT_FAILURE, "cannot write %s", err.text)
                                             : EXIT_SUCCESS;

@@ -1,6 +1,6 @@
-/* All that runs as root. It opens no path and parses no file that the user controls: it counts
- * tasks, sees that there is room, and forks a finisher that gives up every privilege before it does
- * anything else. */
+/* What runs as root, besides the parsing of options. It opens no path and parses no file that the
+ * user controls: it counts tasks, sees that there is room, and forks a finisher that gives up every
+ * privilege before it does anything else. */
 #include <fcntl.h>
 #include <grp.h>
 #include <sched.h>

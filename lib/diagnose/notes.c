@@ -59,8 +59,9 @@ static void note_gaps(struct verdict *verdict)
             process->held > 8 * MIB)
             verdict_note(
                 verdict,
-                "pid %d has no profile: the agent cannot enter static, set-id or 32-bit programs, "
-                "and needs room in the spool",
+                "pid %d has no profile: the agent cannot enter static, set-id, 32-bit or musl "
+                "programs, "
+                "nor a container that does not have it bound in, and needs room in the spool",
                 (int)process->pid);
     }
     if (dump->unlisted_processes)

@@ -125,6 +125,8 @@ static void complete_plan(struct launch *launch)
     plan->job.started_at = clock_seconds(clock_read_us(CLOCK_REALTIME));
     limits_find("/proc", launch->stated_limit, &plan->limits);
     plan->owns_cgroup = launch->is_whole_step && plan->limits.step_cgroup[0];
+    if (plan->owns_cgroup && launch->stated_limit.source == LIMIT_SCHEDULER)
+        limits_cap_at_allocation(&plan->limits, plan->job.step_memory, plan->job.job_memory);
     plan->kills_before = plan->owns_cgroup ? 0 : plan_read_kills(plan);
     launch_name_folders(plan, &launch->environment);
 }

@@ -20,7 +20,7 @@ struct phrase words_step(const struct job *job)
 static void add_limit(struct phrase *phrase, const struct limit *limit)
 {
     if (limit->source == LIMIT_NODE)
-        ADD(*phrase, "the node's %s", BYTES(limit->bytes));
+        ADD(*phrase, "the node's %s, counting all programs on it", BYTES(limit->bytes));
     else
         ADD(*phrase, "its %s%s", BYTES(limit->bytes),
             limit->source == LIMIT_RLIMIT ? " of address space" : "");

@@ -85,6 +85,16 @@ void limits_find(const char *proc, struct stated_limit stated, struct limits *li
         limits->levels[limits->count++] = (struct limit){.bytes = node_bytes, .source = LIMIT_NODE};
 }
 
+void limits_cap_at_allocation(struct limits *limits, uint64_t step_bytes, uint64_t job_bytes)
+{
+    for (struct limit *limit = limits->levels; limit < limits->levels + limits->count; limit++) {
+        uint64_t allocated = limit->scope == SCOPE_STEP ? step_bytes : job_bytes;
+
+        if (limit->source == LIMIT_CGROUP && allocated && allocated < limit->bytes)
+            limit->bytes = allocated;
+    }
+}
+
 const struct limit *limits_lowest(const struct limits *limits)
 {
     const struct limit *lowest = &limits->levels[limits->count - 1];

@@ -45,6 +45,10 @@ struct stated_limit {
  * scheduler or an rlimit comes after those that are as low. proc is "/proc" but in tests. */
 void limits_find(const char *proc, struct stated_limit stated, struct limits *limits);
 
+/* AllowedRAMSpace can raise Slurm's cgroups above what it allocated, and under cgroup v1 no file
+ * may show the allocation. Either figure may be 0, for unknown. */
+void limits_cap_at_allocation(struct limits *limits, uint64_t step_bytes, uint64_t job_bytes);
+
 const struct limit *limits_lowest(const struct limits *limits);
 
 #endif

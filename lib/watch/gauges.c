@@ -192,7 +192,8 @@ void gauges_note_slow_figures(struct watch *watch)
 
         /* Slurm can lower a running job's limit. */
         struct cgroup_limit now = cgroup_read_limit(&limits->tree, limit->cgroup);
-        if (now.allocation && !loan_is_in(now.hard)) {
+        if (now.allocation && !loan_is_in(now.hard) &&
+            (now.hard != limit->hard_bytes || now.allocation < limit->bytes)) {
             limit->bytes = now.allocation;
             limit->hard_bytes = now.hard;
         }
