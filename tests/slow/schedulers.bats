@@ -10,7 +10,7 @@ setup_file() {
 }
 
 setup() { cd "$(as_user mktemp -d /home/hpc/test.XXXXXX)" || return; }
-teardown() { [[ -n ${BATS_TEST_COMPLETED-} ]] || tail -n 30 ./* /var/log/condor/Start*Log* /var/spool/gridengine/{qmaster,execd/*}/messages 2>/dev/null || true; }
+teardown() { [[ -n ${BATS_TEST_COMPLETED-} ]] || tail -n 20 ./* /var/log/condor/StarterLog.slot* /var/spool/gridengine/{qmaster,execd/*}/messages 2>/dev/null || true; }
 
 start_condor() {
     pgrep condor_master >/dev/null && return
@@ -27,9 +27,13 @@ ALLOW_NEGOTIATOR = *
 ALLOW_READ = *
 NEGOTIATOR_INTERVAL = 5
 RUNBENCHMARKS = false
+ENABLE_URL_TRANSFERS = false
 USER_JOB_WRAPPER = /usr/local/libexec/job-wrapper
 CONF
     install -d -o condor /run/condor /run/lock/condor
+    # As systemd would.
+    mkdir -p /sys/fs/cgroup/htcondor
+    echo +memory +cpu | tee /sys/fs/cgroup/{.,htcondor}/cgroup.subtree_control >/dev/null
     condor_master 3>&-
     wait_until sh -c 'condor_status -af Name | grep .'
 }
@@ -65,7 +69,7 @@ start_grid_engine() {
     wait_until qconf -sh
     qconf -as localhost
     /usr/lib/gridengine/sge_execd 3>&-
-        qconf -sq | sed -E 's/^(qname).*/\1 main.q/; s/^(hostlist).*/\1 localhost/; s/^(load_thresholds|pe_list).*/\1 NONE/' >queue
+    qconf -sq | sed -E 's/^(qname).*/\1 main.q/; s/^(hostlist).*/\1 localhost/; s/^(load_thresholds|pe_list).*/\1 NONE/' >queue
     qconf -Aq queue
     qconf -mattr queue starter_method /usr/local/libexec/starter-method main.q
 }
