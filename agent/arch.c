@@ -1,5 +1,11 @@
 #include "agent/arch.h"
 
+#include <signal.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "agent/kernel.h"
+
 #if defined(__x86_64__)
 #define SWITCH_AND_CALL            \
     "push %rbp\n"                  \
@@ -36,3 +42,25 @@ __asm__(".text\n"
         ".cfi_startproc\n" SWITCH_AND_CALL "ret\n"
         ".cfi_endproc\n"
         ".size arch_call_on_stack, . - arch_call_on_stack\n");
+
+#if defined(__x86_64__)
+void arch_explain_signal_return(uintptr_t address, struct frame_rule *rule)
+{
+    (void)address, (void)rule; /* glibc has unwind data for it */
+}
+#else
+/* The kernel's frame is a siginfo_t and then a ucontext_t. */
+#define SAVED(field)                                                               \
+    {                                                                              \
+        sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.field), FROM_SP, true \
+    }
+
+void arch_explain_signal_return(uintptr_t address, struct frame_rule *rule)
+{
+    static const uint32_t trampoline[] = {0xd2801168, 0xd4000001}; /* mov x8, #139; svc #0 */
+
+    if (kernel_can_read_all(address, sizeof trampoline) &&
+        memcmp((const void *)address, trampoline, sizeof trampoline) == 0)
+        *rule = (struct frame_rule){SAVED(sp), SAVED(pc), SAVED(regs[29]), RULE_SIGNAL};
+}
+#endif

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <ucontext.h>
 
+#include "agent/unwinder.h"
+
 struct registers {
     uintptr_t pc, sp, fp;
 };
@@ -21,6 +23,9 @@ struct float_state {
 };
 
 void arch_call_on_stack(void (*work)(void *), void *argument, void *stack_top);
+
+/* Fills in the rule if a signal handler returns to this address, and no unwind data says so. */
+void arch_explain_signal_return(uintptr_t address, struct frame_rule *rule);
 
 #if defined(__x86_64__)
 

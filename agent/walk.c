@@ -87,6 +87,7 @@ static void learn(void *argument)
             eh_frame_explain(place->address, module.unwind_table, &place->rule);
         }
     }
+    arch_explain_signal_return(place->address + 1, &place->rule);
     if (!table_has_room(&agent.rules, 1))
         forget_places();
     struct place *kept = table_append(&agent.rules, 1);
