@@ -140,6 +140,41 @@ static uint64_t claim_to_growth(const struct member *member, uint64_t limit)
     return most(most(member->held, least(member->watched->totals.live_bytes, limit)), 1);
 }
 
+/* A copy of an inherited page shows in no figure of its process until the next look. So what the
+ * dead never asked for goes to the forked survivors. Returns how much did. */
+static uint64_t credit_copies(struct capture *capture, uint64_t missing)
+{
+    struct member *end = capture->members + capture->member_count;
+    uint64_t inherited = 0;
+
+    for (struct member *member = capture->members; member < end; member++) {
+        const struct watched *watched = member->watched;
+
+        if (member->is_outside)
+            continue;
+        if (member->status_fd >= 0)
+            inherited += watched->look.inherited;
+        else if (watched->origin.forked || !watched->ledger[0])
+            return 0;
+        else
+            missing = excess(missing, excess(watched->totals.live_bytes, member->held));
+    }
+    missing = least(missing, inherited);
+    for (struct member *member = capture->members; missing > 0 && member < end; member++) {
+        struct look *look = &member->watched->look;
+        uint64_t copied =
+            member->status_fd < 0 || member->is_outside
+                ? 0
+                : (uint64_t)((double)missing * (double)look->inherited / (double)inherited);
+
+        member->held += copied;
+        look->own += copied;
+        look->copied += copied;
+        look->inherited = excess(look->inherited, copied);
+    }
+    return missing;
+}
+
 /* The cgroup was full when the kernel struck. What the others did not hold, the dead did. */
 static void share_out_the_limit(struct capture *capture, const struct event *event, uint64_t limit)
 {
@@ -154,6 +189,7 @@ static void share_out_the_limit(struct capture *capture, const struct event *eve
         if (member->status_fd < 0 && !member->is_outside)
             claims += (double)claim_to_growth(member, limit);
     }
+    taken += credit_copies(capture, excess(limit, taken));
     for (struct member *member = capture->members; member < end; member++)
         if (member->status_fd < 0 && !member->is_outside)
             member->held += (uint64_t)((double)excess(limit, taken) *

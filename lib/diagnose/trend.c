@@ -41,10 +41,10 @@ struct trend trend_of(const struct process *process, const struct site *site, do
     if (site->history_length < 2 || site->live == 0 || process->slot_s <= 0 || process->age_s <= 0)
         return (struct trend){0};
 
-    /* Once the limit is reached the kernel stalls the job before it kills. That is no plateau, and
-     * neither is a last slot that has only just begun. */
+    /* Once the limit is reached the kernel stalls the job before it kills. Its crawl is no plateau,
+     * and neither is a last slot that has only just begun. */
     double stalled_s = full_s - process->started_s - process->slot_s;
-    while (last > 0 && live_at(site, last) <= live_at(site, last - 1) &&
+    while (last > 0 && live_at(site, last) <= live_at(site, last - 1) + site->live / 50 &&
            (end_of_slot(process, last - 1) >= stalled_s))
         last--;
 

@@ -188,6 +188,9 @@ struct machine {
     char huge_page_mode[16];
 };
 
+/* The detail of a kill that took malt-dump too, so that nobody saw who did it. */
+#define DETAIL_UNSEEN "unseen"
+
 struct record {
     uint32_t format;
     char tool[32];

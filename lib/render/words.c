@@ -47,7 +47,11 @@ static void add_failure(struct phrase *phrase, const struct dump *dump)
     } else if (dump->trigger == TRIGGER_OOM_KILL) {
         ADD(*phrase, "lost a process to the kernel's out-of-memory killer");
     } else if (dump->trigger == TRIGGER_KILLED) {
-        ADD(*phrase, "was killed, not by the kernel, while it used %s of ", BYTES(dump->used));
+        ADD(*phrase,
+            strcmp(dump->detail, DETAIL_UNSEEN) == 0
+                ? "was killed, and malt-dump with it, when last seen using %s of "
+                : "was killed, not by the kernel, while it used %s of ",
+            BYTES(dump->used));
         add_limit(phrase, &dump->limit);
     } else if (dump->trigger == TRIGGER_STACK_OVERFLOW) {
         ADD(*phrase, "crashed on a stack overflow");

@@ -137,15 +137,20 @@ void failures_judge_step(struct watch *watch)
             last_gone_us = most(last_gone_us, process->gone_us);
     }
     uint64_t since_us = excess(last_gone_us, SECOND);
-    uint64_t held = sum_of_resident(state, since_us);
-    if (!last_gone_us || !was_for_memory(watch, held, limit->bytes))
+    /* HTCondor has the kernel kill its whole cgroup, and removes it with the count of kills. */
+    bool was_full = state->ending == ENDED_UNSEEN && limit->source == LIMIT_CGROUP &&
+                    state->gauges[level].fill >= limit->bytes - limit->bytes / 5;
+    if (!was_full &&
+        (!last_gone_us || !was_for_memory(watch, sum_of_resident(state, since_us), limit->bytes)))
         return;
 
     struct event *event = events_add(watch, TRIGGER_KILLED, level);
     if (!event)
         return;
-    event->time_us = last_gone_us;
+    event->time_us = state->ending == ENDED_UNSEEN ? state->looked_us : last_gone_us;
     event->since_us = since_us;
+    if (state->ending == ENDED_UNSEEN)
+        text_copy(event->detail, sizeof event->detail, DETAIL_UNSEEN);
     event->usage = (struct usage){0};
     EACH_WATCHED (process, state) {
         if (!was_cut_down(process, since_us))
@@ -159,4 +164,9 @@ void failures_judge_step(struct watch *watch)
         }
     }
     event->fill = event->usage.used = event->usage.anonymous + event->usage.shared;
+    if (was_full) {
+        event->usage = state->gauges[level].usage;
+        event->usage_us = state->gauges[level].time_us;
+        event->fill = state->gauges[level].fill;
+    }
 }

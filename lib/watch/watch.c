@@ -54,7 +54,8 @@ void watch_survey(struct watch *watch)
     /* What was read after a kill shows the calm that followed it, and must not replace the last
      * look. */
     bool is_calm = !kills_are_pending(watch);
-    if (is_calm) {
+    /* Nor must a look long after the end, when the cgroup may be another job's. */
+    if (is_calm && watch->state->ending != ENDED_UNSEEN) {
         gauges_note(watch, readings);
         gauges_note_slow_figures(watch);
         triggers_check_limits(watch);
