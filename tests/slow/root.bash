@@ -17,12 +17,13 @@ prepare_root() {
         printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
         chmod +x "$root/usr/sbin/policy-rc.d"
         cp /etc/apt/apt.conf.d/*proxy* "$root/etc/apt/apt.conf.d" 2>/dev/null || true
+        # Grid Engine's set-up resolves it.
+        echo "127.0.0.1 localhost $HOSTNAME" >"$root/etc/hosts"
         touch "$root/.complete"
     fi
     in_root apt-get update -qq
-    # Grid Engine's set-up fails once in a chroot, after it has done its work.
     in_root apt-get install -y -qq --no-install-recommends -o Dpkg::Options::=--force-unsafe-io "${BUILD_PACKAGES[@]}" \
-        "${ROOT_PACKAGES[@]}" munge procps slurm-client slurmctld slurmd "$@" >"$root.log" 2>&1 || in_root dpkg --configure -a
+        "${ROOT_PACKAGES[@]}" munge procps slurm-client slurmctld slurmd "$@" >"$root.log" 2>&1 || { tail "$root.log" && return 1; }
     mkdir -p "$root/src/build"
     (cd "$SOURCE_DIR" && git ls-files -z | xargs -0 cp -P --parents --update -t "$root/src")
     in_root sh -c 'cd /src && { [ -x configure ] || autoreconf -i 2>/dev/null; } && cd build &&

@@ -17,7 +17,7 @@ agrees() {
     expect_no_leftovers
 }
 
-count_outcomes() { grep -oE '^status .*|\.\.\. (ok|FAIL|ERROR|skipped)|^(FAIL|ERROR): [^ ]+' | sort | uniq -c; }
+count_outcomes() { grep -oE '^status .*|^Ran [0-9]+ tests|^(OK|FAILED).*|^(FAIL|ERROR): [^ ]+' | sort | uniq -c; }
 
 @test "CPython's tests of threading, subprocess, os, mmap and ctypes" {
     agrees count_outcomes /usr/bin/python3 -m test -v -j 4 test_threading test_subprocess test_os test_mmap test_ctypes
