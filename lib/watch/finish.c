@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -122,6 +123,17 @@ static void remove_ledgers(struct watch *watch)
     }
 }
 
+/* The job may have had no home, or a scratch folder for one. Whoever recovers it looks in theirs.
+ */
+static void fall_back_on_own_home(struct plan *plan)
+{
+    const char *home = getenv("HOME");
+
+    if (home && home[0] == '/')
+        text_format(plan->fallback_dir, sizeof plan->fallback_dir, "%s/malt-dump-%s", home,
+                    plan->job.id);
+}
+
 int watch_finish(const char *spool_path, const char *step, enum ending ending, struct error *err)
 {
     uint64_t deadline = clock_now_us() + DUMP_SECONDS * SECOND;
@@ -145,6 +157,8 @@ int watch_finish(const char *spool_path, const char *step, enum ending ending, s
         watch->is_finisher = true;
         watch->deadline_us = deadline;
         watch->state->ending = ending;
+        if (ending == ENDED_UNSEEN)
+            fall_back_on_own_home(&watch->state->plan);
         if (!watch->state->is_concluded)
             conclude(watch);
         watch->state->is_concluded = true;

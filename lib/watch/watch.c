@@ -47,15 +47,16 @@ struct watch *watch_open(const char *spool_path, int spool, int state_fd, struct
 void watch_survey(struct watch *watch)
 {
     struct reading readings[MOST_LIMITS];
+    /* Long after the end, the cgroup and the count of kills may be other jobs'. */
+    bool is_late = watch->state->ending == ENDED_UNSEEN;
 
     watch->ledgers_removed = 0;
     census_take(watch);
     gauges_read(watch, readings);
     /* What was read after a kill shows the calm that followed it, and must not replace the last
      * look. */
-    bool is_calm = !kills_are_pending(watch);
-    /* Nor must a look long after the end, when the cgroup may be another job's. */
-    if (is_calm && watch->state->ending != ENDED_UNSEEN) {
+    bool is_calm = is_late || !kills_are_pending(watch);
+    if (is_calm && !is_late) {
         gauges_note(watch, readings);
         gauges_note_slow_figures(watch);
         triggers_check_limits(watch);

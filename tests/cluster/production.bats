@@ -200,6 +200,24 @@ SCRIPT
     expect_text "$output" 'fix: .*optional [^ ]*malt_dump.so'
 }
 
+@test "a cgroup that is killed whole and removed, with its folder, is recovered into the home" {
+    [[ $CLUSTER_CGROUP == v2 ]] || skip "only cgroup v2 kills a group"
+    group=/sys/fs/cgroup/scheduler
+    install -d -m 1777 /run/spool
+    printf 'ClusterId = 31\nProcId = 2\n' >job.ad
+    for scenario in too-small shared-file; do
+        mkdir $group && echo 128M >$group/memory.max && echo 1 >$group/memory.oom.group
+        (echo "$BASHPID" >$group/cgroup.procs && as_user env -u HOME _CONDOR_JOB_AD="$PWD/job.ad" \
+            malt-dump run --at=oom --spool=/run/spool --dir=/run/scratch "$PROGRAMS/causes" $scenario 128) || true
+        rm -f /dev/shm/scratch.dat
+        wait_until rmdir $group
+        report --spool=/run/spool 31.2
+        expect '.outcome == "killed" and (.summary | test("and malt-dump with it")) and .limit_bytes == (128 | mib)'
+        expect ".causes[0].kind == \"${scenario/file/memory}\""
+        rm -r /home/hpc/malt-dump-31.2
+    done
+}
+
 @test "a job that swapped is told so" {
     mkswap -q /dev/vda && swapon /dev/vda
     cluster_start ConstrainSwapSpace=yes AllowedSwapSpace=30 3>&-
