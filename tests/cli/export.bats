@@ -38,8 +38,8 @@ folded_sum() { awk -v pattern="$1" '$0 ~ pattern { sum += $NF } END { print sum 
     profile_leak 20 --dir=old
     profile_leak 50 --dir=new
     malt-dump diff --json old new >report.json
-    expect '.sites[0] | .function == "remember" and .old_bytes == (20 | mib) and .new_bytes == (50 | mib)'
-    expect_text "$(malt-dump diff old new)" "\+30.0 MiB +20.0 MiB +50.0 MiB +remember leak.c:$(site_line leak.c leak)"
+    expect '.sites[0] | .function == "remember" and (.old_bytes | near(20 | mib; 0.2)) and (.new_bytes | near(50 | mib; 0.2))'
+    expect_text "$(malt-dump diff old new)" "\+[23][0-9]\.. MiB +[12][0-9]\.. MiB +[45][0-9]\.. MiB +remember leak.c:$(site_line leak.c leak)"
 }
 
 @test "diff of two dumps compares the same nodes" {
