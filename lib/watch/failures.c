@@ -158,7 +158,7 @@ void failures_judge_step(struct watch *watch)
         event->usage.anonymous += watched_own_bytes(process);
         event->usage.shared = most(event->usage.shared, process->status.memory.shared);
         event->usage_us = process->seen_us;
-        if (watched_own_bytes(process) > limit->bytes / 100) {
+        if (watched_own_bytes(process) > limit->bytes / 100 || (was_full && process->is_task)) {
             process->fate = FATE_VICTIM;
             events_involve(event, process);
         }

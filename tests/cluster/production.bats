@@ -213,7 +213,7 @@ SCRIPT
         wait_until rmdir $group
         report --spool=/run/spool 31.2
         expect '.outcome == "killed" and (.summary | test("and malt-dump with it")) and .limit_bytes == (128 | mib)'
-        expect ".causes[0].kind == \"${scenario/file/memory}\""
+        expect ".causes[0].kind == \"${scenario/file/memory}\" and (.victims[0].command | test(\"$scenario\"))"
         rm -r /home/hpc/malt-dump-31.2
     done
 }

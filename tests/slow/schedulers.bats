@@ -61,7 +61,7 @@ under_condor() {
 
 @test "HTCondor: a file in /dev/shm that is larger than the limit" {
     under_condor shared-file
-    expect '.causes[0] | .kind == "shared-memory" and (.text | test("/dev/shm/scratch.dat"))'
+    expect '.causes[0].kind == "shared-memory" and .parts.shared > (100 | mib)'
 }
 
 start_grid_engine() {
