@@ -82,7 +82,6 @@ int locate_records(const char *job_or_path, struct collection *collection)
                         job_or_path);
     return cli_fail(-1,
                     "no records of job %s here, in its working folder or in the home. A job that "
-                    "reached no trigger leaves none; "
-                    "one with a dir of its own is found by that path",
+                    "reached no trigger leaves none. If the job set dir, give that path",
                     job_or_path);
 }

@@ -104,7 +104,7 @@ static void write_site(struct page *page, const struct verdict *verdict, size_t 
                  site->per_process.count, BYTES(site->per_process.least),
                  BYTES(site->per_process.median), BYTES(site->per_process.most));
     if (verdict->measure == BY_RESIDENT && site->look_age_s >= 1)
-        page_row(page, TONE_FAINT, "    its pages were last seen %s earlier",
+        page_row(page, TONE_FAINT, "    its pages were last seen %s before this dump",
                  figure_duration(site->look_age_s).text);
     for (size_t i = first > 0 && path->lines[first].is_script ? first - 1 : first; i < path->count;
          i++) {

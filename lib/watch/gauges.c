@@ -86,8 +86,10 @@ static void extend_timeline(struct gauge *gauge, uint64_t elapsed_us, const stru
 
     uint64_t slot = elapsed_us >> gauge->timeline_shift;
     bool is_new = slot >= gauge->timeline_length;
+    /* The lower, or a dying process would seem to stay until the finisher looks. */
     while (gauge->timeline_length <= slot)
-        timeline[gauge->timeline_length++] = gauge->usage;
+        timeline[gauge->timeline_length++] =
+            usage->used < gauge->usage.used ? *usage : gauge->usage;
     if (is_new || usage->used >= timeline[slot].used)
         timeline[slot] = *usage;
 }
