@@ -101,7 +101,11 @@ static uint64_t sum_of_resident(const struct state *state, uint64_t since_us)
     uint64_t sum = 0;
 
     EACH_WATCHED (process, state) {
-        sum += was_cut_down(process, since_us) ? process->status.memory.resident : 0;
+        uint64_t seen = process->status.memory.resident;
+
+        /* It may have grown a little since the last look, and only its ledger knows. */
+        if (was_cut_down(process, since_us))
+            sum += clamp(process->totals.live_bytes, seen, seen + seen / 8);
     }
     return sum;
 }

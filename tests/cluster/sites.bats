@@ -53,7 +53,7 @@ explains_a_kill() {
 @test "with no cgroups at all, OverMemoryKill is explained, and scancel is not" {
     cluster_start ProctrackType=proctrack/linuxproc TaskPlugin=task/none JobAcctGatherType=jobacct_gather/linux \
         JobAcctGatherFrequency=task=1 JobAcctGatherParams=OverMemoryKill 3>&-
-    run ! srun --mem=100M --malt-dump=oom "$PROGRAMS/leak" 1000 40
+    run ! srun --mem=100M --malt-dump=oom "$PROGRAMS/leak" 1000 100
     expect_text "$output" "was killed, not by the kernel.*killed: rank 0.*remember leak.c:$(site_line leak.c leak)"
     report
     expect '.outcome == "killed" and .causes[0].kind == "growth"'
