@@ -59,6 +59,13 @@ static void copy_variable(const struct environment *environment, const char *nam
         text_copy(buffer, size, otherwise);
 }
 
+void launch_fall_back_on(const char *home, struct plan *plan)
+{
+    if (home && home[0] == '/')
+        text_format(plan->fallback_dir, sizeof plan->fallback_dir, "%s/malt-dump-%s", home,
+                    plan->job.id);
+}
+
 void launch_name_folders(struct plan *plan, const struct environment *environment)
 {
     const char *pattern = plan->options.dir;
@@ -79,9 +86,7 @@ void launch_name_folders(struct plan *plan, const struct environment *environmen
         text_copy(plan->workdir, sizeof plan->workdir, home);
 
     plan->fallback_dir[0] = plan->dir[0] = '\0';
-    if (home[0] == '/')
-        text_format(plan->fallback_dir, sizeof plan->fallback_dir, "%s/malt-dump-%s", home,
-                    plan->job.id);
+    launch_fall_back_on(home, plan);
     /* A shell leaves the tilde of --option=~/x alone. */
     if (text_starts_with(pattern, "~/") && home[0]) {
         text_copy(plan->dir, sizeof plan->dir, home);

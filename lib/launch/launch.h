@@ -42,6 +42,9 @@ extern const struct environment launch_own_environment;
 /* Takes an agent that the task would inherit out of its environment. */
 void launch_without_agent(const struct environment *environment);
 
+/* Puts the plan's fallback folder in that home, unless it is NULL or no absolute path. */
+void launch_fall_back_on(const char *home, struct plan *plan);
+
 /* Fills in the plan's three folders, from its options and job. */
 void launch_name_folders(struct plan *plan, const struct environment *environment);
 

@@ -123,17 +123,6 @@ static void remove_ledgers(struct watch *watch)
     }
 }
 
-/* The job may have had no home, or a scratch folder for one. Whoever recovers it looks in theirs.
- */
-static void fall_back_on_own_home(struct plan *plan)
-{
-    const char *home = getenv("HOME");
-
-    if (home && home[0] == '/')
-        text_format(plan->fallback_dir, sizeof plan->fallback_dir, "%s/malt-dump-%s", home,
-                    plan->job.id);
-}
-
 int watch_finish(const char *spool_path, const char *step, enum ending ending, struct error *err)
 {
     uint64_t deadline = clock_now_us() + DUMP_SECONDS * SECOND;
@@ -157,8 +146,9 @@ int watch_finish(const char *spool_path, const char *step, enum ending ending, s
         watch->is_finisher = true;
         watch->deadline_us = deadline;
         watch->state->ending = ending;
+        /* The job may have had no home of its own. Whoever recovers it looks in theirs. */
         if (ending == ENDED_UNSEEN)
-            fall_back_on_own_home(&watch->state->plan);
+            launch_fall_back_on(getenv("HOME"), &watch->state->plan);
         if (!watch->state->is_concluded)
             conclude(watch);
         watch->state->is_concluded = true;

@@ -13,6 +13,15 @@ explains_a_kill() {
     expect '[.victims[].node] | sort == ["n1", "n2"]'
 }
 
+# is_silent_on_scancel MIB: of a job that has leaked that much, and is near its limit.
+is_silent_on_scancel() {
+    start_srun --mem=100M --malt-dump=oom "$PROGRAMS/leak" "$1" 0
+    wait_until test -s ready
+    scancel --signal=KILL "$(running_job).0"
+    release || true
+    expect_equal "$(count_lines malt-dump "$(<log)")" 0
+}
+
 @test "job_container/tmpfs, where the tasks' /dev/shm and /tmp are not slurmstepd's" {
     # The build may lie in /tmp, which the job will not see.
     cp -a "$BUILD_DIR/stage" "$PROGRAMS/leak" .
@@ -35,11 +44,7 @@ explains_a_kill() {
 @test "proctrack/linuxproc, which does not know of the watcher" {
     cluster_start ProctrackType=proctrack/linuxproc 3>&-
     explains_a_kill "$PROGRAMS/leak"
-    start_srun --mem=100M --malt-dump=oom "$PROGRAMS/leak" 80 0
-    wait_until test -s ready
-    scancel --signal=KILL "$(running_job).0"
-    release || true
-    expect_equal "$(count_lines malt-dump "$(<log)")" 0
+    is_silent_on_scancel 80
 }
 
 @test "with ConstrainRAMSpace=no the limit is Slurm's allocation" {
@@ -58,11 +63,7 @@ explains_a_kill() {
     report
     expect '.outcome == "killed" and .causes[0].kind == "growth"'
 
-    start_srun --mem=100M --malt-dump=oom "$PROGRAMS/leak" 82 0
-    wait_until test -s ready
-    scancel --signal=KILL "$(running_job).0"
-    release || true
-    expect_equal "$(count_lines malt-dump "$(<log)")" 0
+    is_silent_on_scancel 82
 }
 
 @test "AllowedRAMSpace above 100: percentages are of the allocation" {
