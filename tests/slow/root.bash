@@ -16,11 +16,12 @@ prepare_root() {
         # No daemon may start outside the guest.
         printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
         chmod +x "$root/usr/sbin/policy-rc.d"
-        cp /etc/apt/apt.conf.d/*proxy* "$root/etc/apt/apt.conf.d" 2>/dev/null || true
         # Grid Engine's set-up resolves it.
         echo "127.0.0.1 localhost $HOSTNAME" >"$root/etc/hosts"
         touch "$root/.complete"
     fi
+    # It reaches Debian's archive as this machine does.
+    apt-config dump --no-empty Acquire::{http,https,Check-Valid-Until} >"$root/etc/apt/apt.conf.d/99host"
     in_root apt-get update -qq
     in_root apt-get install -y -qq --no-install-recommends -o Dpkg::Options::=--force-unsafe-io "${BUILD_PACKAGES[@]}" \
         "${ROOT_PACKAGES[@]}" munge procps slurm-client slurmctld slurmd "$@" >"$root.log" 2>&1 || { tail "$root.log" && return 1; }
