@@ -46,6 +46,7 @@ struct agent_process {
     uint64_t started_us;
     uint64_t now_us; /* since started_us, as of this guarded call */
     uint64_t own_bytes;
+    size_t placed_bytes; /* of region.c */
     struct table sections[LEDGER_SECTION_COUNT];
 
     struct index block_index, stack_index, tally_index, rule_index;
@@ -64,10 +65,10 @@ struct agent_process {
 } __attribute__((aligned(ARCH_LARGEST_PAGE)));
 
 struct agent_thread {
-    uint64_t countdown;  /* bytes until a call leaves the fast path */
-    uint64_t bytes_left; /* bytes until the next sample, where every call leaves it */
-    uint64_t interval;   /* that the countdown was drawn from */
-    uintptr_t readable_low, readable_high;
+    uint64_t countdown;             /* bytes until a call leaves the fast path */
+    uint64_t bytes_left;            /* bytes until the next sample, where every call leaves it */
+    uint64_t interval;              /* that the countdown was drawn from */
+    uintptr_t stack_low, stack_top; /* its own stack, as far as it is known to be readable */
     uint32_t uncounted_calls;
     pid_t slot_pid; /* the process whose ledger has the slot */
     uint32_t slot;

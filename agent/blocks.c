@@ -30,7 +30,7 @@ bool blocks_open(void)
 
 void blocks_attach(uint32_t id)
 {
-    uint32_t hash = blocks_hash(blocks_get(id)->address);
+    uint32_t hash = hash_address(blocks_get(id)->address);
 
     blocks_get(id)->state = BLOCK_HEAP;
     if (index_add(&agent.block_index, hash, id))
@@ -58,7 +58,7 @@ static void detach(uint32_t hash, uint32_t id)
 
 uint32_t blocks_detach(uintptr_t address)
 {
-    uint32_t hash = blocks_hash(address);
+    uint32_t hash = hash_address(address);
 
     INDEX_RUN (slot, &agent.block_index, hash) {
         uint32_t id = slot->id_plus_one - 1;
@@ -113,7 +113,7 @@ static void thin(uint32_t id)
         return;
     }
     if (block->state == BLOCK_HEAP)
-        detach(blocks_hash(block->address), id);
+        detach(hash_address(block->address), id);
     blocks_remove(id);
 }
 

@@ -3,6 +3,7 @@
 #define MALT_DUMP_AGENT_BLOCKS_H
 
 #include "agent/agent.h"
+#include "lib/base/hash.h"
 
 #define NO_BLOCK UINT32_MAX
 
@@ -12,11 +13,6 @@
 
 extern INTERNAL const uint8_t blocks_patterns[64];
 
-static inline uint32_t blocks_hash(uintptr_t address)
-{
-    return (uint32_t)address * 0x9e3779b1U;
-}
-
 static inline uint8_t blocks_filter_bits(uint32_t hash)
 {
     return blocks_patterns[hash >> (32 - FILTER_BITS - 6) & 63];
@@ -24,12 +20,12 @@ static inline uint8_t blocks_filter_bits(uint32_t hash)
 
 static inline uint8_t blocks_filter_byte(const void *pointer)
 {
-    return agent.filter[blocks_hash((uintptr_t)pointer) >> (32 - FILTER_BITS)];
+    return agent.filter[hash_address((uintptr_t)pointer) >> (32 - FILTER_BITS)];
 }
 
 static inline bool blocks_may_hold(const void *pointer)
 {
-    uint8_t bits = blocks_filter_bits(blocks_hash((uintptr_t)pointer));
+    uint8_t bits = blocks_filter_bits(hash_address((uintptr_t)pointer));
 
     return (blocks_filter_byte(pointer) & bits) == bits && pointer;
 }

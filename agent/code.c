@@ -68,23 +68,25 @@ static bool find_nearest_below(uintptr_t address, struct link_map *nearest)
     return nearest->l_addr != 0;
 }
 
+bool code_find_in(const struct link_map *library, uintptr_t address, struct code *code)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)library->l_addr;
+
+    if (!kernel_can_read_all(library->l_addr, sizeof *header) ||
+        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return false;
+    uintptr_t segments = library->l_addr + header->e_phoff;
+    return kernel_can_read_all(segments, header->e_phnum * sizeof(Elf64_Phdr)) &&
+           describe(library, (const Elf64_Phdr *)segments, header->e_phnum, address, code);
+}
+
 bool code_find(uintptr_t address, struct code *code)
 {
     struct link_map library;
 
     if (!_r_debug.r_map)
         return false;
-    if (describe(_r_debug.r_map, (const Elf64_Phdr *)getauxval(AT_PHDR), getauxval(AT_PHNUM),
-                 address, code))
-        return true;
-    if (!find_nearest_below(address, &library))
-        return false;
-
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)library.l_addr;
-    if (!kernel_can_read_all(library.l_addr, sizeof *header) ||
-        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
-        return false;
-    uintptr_t segments = library.l_addr + header->e_phoff;
-    return kernel_can_read_all(segments, header->e_phnum * sizeof(Elf64_Phdr)) &&
-           describe(&library, (const Elf64_Phdr *)segments, header->e_phnum, address, code);
+    return describe(_r_debug.r_map, (const Elf64_Phdr *)getauxval(AT_PHDR), getauxval(AT_PHNUM),
+                    address, code) ||
+           (find_nearest_below(address, &library) && code_find_in(&library, address, code));
 }

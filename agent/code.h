@@ -23,4 +23,7 @@ struct code {
  * that waits for the caller, or for one that fork left behind. */
 bool code_find(uintptr_t address, struct code *code);
 
+/* The same, in the library that has this l_addr. */
+bool code_find_in(const struct link_map *library, uintptr_t address, struct code *code);
+
 #endif

@@ -3,7 +3,7 @@
 
 #include "agent/unwinder.h"
 
-/* Stands in for libunwind where that cannot be loaded, as in most containers. */
-unwinder_explain_fn eh_frame_explain;
+/* Stands in for unwinder_explain where libunwind is not loaded, as in most containers. */
+void eh_frame_explain(uintptr_t address, uintptr_t unwind_table, struct frame_rule *rule);
 
 #endif

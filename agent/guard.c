@@ -30,6 +30,8 @@ static SLOW_PATH bool wait_for_lock(void)
     uint32_t turns = 0;
     int idle_waits = 0;
 
+    if (agent.phase == AGENT_STOPPED)
+        return false;
     for (int i = 0; i < SPINS; i++)
         if (__atomic_load_n(&agent.lock, __ATOMIC_RELAXED) == UNLOCKED && try_lock())
             return true;
@@ -64,7 +66,7 @@ static SLOW_PATH void begin_process(void)
     agent.random = hash_word(hash_word(clock_read_us(CLOCK_REALTIME), (uint64_t)agent.pid), now);
 }
 
-bool guard_call(void (*work)(void *), void *argument)
+static inline bool call(void (*work)(void *), void *argument, bool blocks_signals)
 {
     if (thread.busy || image.mode != IMAGE_ON)
         return false;
@@ -72,9 +74,6 @@ bool guard_call(void (*work)(void *), void *argument)
         return false; /* a child of a raw clone, which sees its parent's state */
 
     int saved_errno = errno;
-    /* No handler can then jump out of, fork in or suspend a holder of the lock. An exact profile
-     * comes here on every call, and cannot afford the two system calls. */
-    bool blocks_signals = image.settings.interval != 0;
     uint64_t mask = blocks_signals ? kernel_block_signals() : 0;
 
     thread.busy = true;
@@ -93,6 +92,16 @@ bool guard_call(void (*work)(void *), void *argument)
         kernel_restore_signals(mask);
     errno = saved_errno;
     return locked;
+}
+
+bool guard_call(void (*work)(void *), void *argument)
+{
+    return call(work, argument, true);
+}
+
+bool guard_call_for_heap(void (*work)(void *), void *argument)
+{
+    return call(work, argument, image.settings.interval != 0);
 }
 
 void guard_call_on_own_stack(void (*work)(void *), void *argument)

@@ -5,8 +5,13 @@
 
 /* Runs work under the agent's one lock, and leaves errno and the floating-point state as they
  * were. Returns false, without running it, if the agent is off or this thread is inside it already.
- * Nothing under the lock takes another lock of the program's, the allocator's or the loader's. */
+ * Nothing under the lock takes another lock of the program's, the allocator's or the loader's.
+ * Signals are blocked, so that no handler can jump out of, fork in or suspend the lock's holder. */
 bool guard_call(void (*work)(void *), void *argument);
+
+/* The same, but an exact profile, which comes here on every call, saves the two system calls. A
+ * handler may do none of those things inside the C library's malloc either. */
+bool guard_call_for_heap(void (*work)(void *), void *argument);
 
 /* Inside guard_call, runs work that needs more than a few hundred bytes of stack: the program's
  * stack may be a tiny one. */

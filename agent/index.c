@@ -32,7 +32,8 @@ static bool resize(struct index *index, uint32_t bits)
     for (uint32_t i = 0; index->slots && i <= index->mask; i++)
         if (index->slots[i].id_plus_one)
             place(&larger, index->slots[i]);
-    index_close(index);
+    agent.own_bytes -= size_of(index);
+    region_unmap(index->slots, size_of(index));
     *index = larger;
     agent.own_bytes += size_of(index);
     return true;
@@ -41,13 +42,6 @@ static bool resize(struct index *index, uint32_t bits)
 bool index_open(struct index *index)
 {
     return resize(index, FIRST_BITS);
-}
-
-void index_close(struct index *index)
-{
-    agent.own_bytes -= size_of(index);
-    region_unmap(index->slots, size_of(index));
-    *index = (struct index){0};
 }
 
 void index_clear(struct index *index)

@@ -17,7 +17,7 @@ struct index {
 };
 
 bool index_open(struct index *index);
-void index_close(struct index *index);
+
 void index_clear(struct index *index);
 bool index_add(struct index *index, uint32_t hash, uint32_t id);
 void index_remove(struct index *index, uint32_t hash, uint32_t id);

@@ -8,6 +8,7 @@
 #include "agent/mappings.h"
 #include "agent/next.h"
 #include "agent/record.h"
+#include "agent/rules.h"
 #include "agent/sampler.h"
 #include "lib/base/number.h"
 
@@ -143,5 +144,6 @@ EXPORTED int mlock(const void *address, size_t size)
 
 EXPORTED int mlockall(int flags)
 {
+    rules_unload_unwinder(); /* it would count against the limit on locked memory */
     return note_lock(NEXT(mlockall)(flags), CALL_MLOCKALL, 0, &CALLER_REGISTERS());
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "lib/base/number.h"
 
 void *kernel_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {

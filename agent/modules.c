@@ -9,6 +9,7 @@
 #include "agent/code.h"
 #include "agent/kernel.h"
 #include "agent/ledger.h"
+#include "lib/base/hash.h"
 #include "lib/base/number.h"
 #include "lib/base/text.h"
 
@@ -106,6 +107,22 @@ static uint32_t list(const struct code *code)
     return module.first_frame;
 }
 
+static uint64_t signature_of(const struct code *code)
+{
+    return hash_bytes(hash_word(hash_word(code->start, code->end), code->unwind_table),
+                      code->build_id, code->build_id_size);
+}
+
+/* A library that is bound with RTLD_DEEPBIND unloads others with no call of our dlclose. */
+static bool is_still_loaded(const struct loaded_module *module, uintptr_t address)
+{
+    struct code code;
+
+    return !module->library ||
+           (code_find_in(&(struct link_map){.l_addr = module->library}, address, &code) &&
+            signature_of(&code) == module->signature);
+}
+
 bool modules_find(uintptr_t address, struct loaded_module *module)
 {
     struct loaded_module *loaded = agent.loaded_modules.items;
@@ -113,12 +130,18 @@ bool modules_find(uintptr_t address, struct loaded_module *module)
 
     for (uint32_t i = 0; i < agent.loaded_modules.count; i++) {
         *module = loaded[i];
-        if (address >= module->start && address < module->end)
+        if (address < module->start || address >= module->end)
+            continue;
+        if (is_still_loaded(module, address))
             return true;
+        __atomic_fetch_add(&image.unloads, 1, __ATOMIC_RELEASE);
+        modules_forget_addresses();
     }
     if (!code_find(address, &code))
         return false;
-    *module = (struct loaded_module){code.start, code.end, code.unwind_table, list(&code)};
+    *module = (struct loaded_module){code.start,          code.end,
+                                     code.unwind_table,   code.path[0] ? code.bias : 0,
+                                     signature_of(&code), list(&code)};
     loaded = table_append(&agent.loaded_modules, 1);
     if (loaded)
         *loaded = *module;

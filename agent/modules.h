@@ -7,6 +7,8 @@
 
 struct loaded_module {
     uintptr_t start, end, unwind_table;
+    uintptr_t library; /* its load address, or 0 for the program */
+    uint64_t signature;
     uint32_t first_frame; /* 0 if the ledger had no room for it */
 };
 

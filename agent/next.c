@@ -29,6 +29,7 @@ static const char names[NEXT_NAME_COUNT][32] = {
     NAME(execvpe),
     NAME(fexecve),
     NAME(sigaction),
+    NAME(sigaltstack),
     NAME(signal),
     NAME(__sysv_signal),
 };

@@ -52,6 +52,7 @@ enum next_name {
     NEXT_execvpe,
     NEXT_fexecve,
     NEXT_sigaction,
+    NEXT_sigaltstack,
     NEXT_signal,
     NEXT___sysv_signal,
     NEXT_NAME_COUNT

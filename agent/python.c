@@ -113,7 +113,7 @@ static uint32_t copy_text(uintptr_t object)
 
     if (!python_read_text(layout, object, text, sizeof text))
         return 0;
-    uint64_t key = hash_bytes(1, text, strlen(text));
+    uint64_t key = hash_text(1, text);
     return recall(key, &offset) ? offset : remember(key, ledger_add_text(text));
 }
 

@@ -28,7 +28,7 @@ static void guarded_free(void *argument)
 
 void record_free(struct event *event)
 {
-    guard_call(guarded_free, event);
+    guard_call_for_heap(guarded_free, event);
 }
 
 static void guarded_resize_begin(void *argument)
@@ -41,7 +41,7 @@ static void guarded_resize_begin(void *argument)
 
 void record_resize_begin(struct event *event)
 {
-    guard_call(guarded_resize_begin, event);
+    guard_call_for_heap(guarded_resize_begin, event);
 }
 
 /* A signal handler may have forked since the block was detached. */
@@ -62,7 +62,7 @@ static void guarded_resize_undo(void *argument)
 
 void record_resize_undo(struct event *event)
 {
-    guard_call(guarded_resize_undo, event);
+    guard_call_for_heap(guarded_resize_undo, event);
 }
 
 /* Returns the id of the sample that the event becomes, or NO_BLOCK. */
@@ -115,7 +115,7 @@ static void guarded_allocation(void *argument)
 
 void record_allocation(struct event *event)
 {
-    guard_call(guarded_allocation, event);
+    guard_call_for_heap(guarded_allocation, event);
 }
 
 static void guarded_mapping(void *argument)

@@ -1,15 +1,48 @@
 #include "agent/region.h"
 
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "agent/agent.h"
 #include "agent/kernel.h"
 #include "lib/base/number.h"
 
+/* The kernel's own choice could be a hole that the program has made, and is about to map over with
+ * MAP_FIXED. It never chooses the space between the first libraries and the stack's reach. */
+static void *choose_address(size_t size)
+{
+    enum { CLEAR_OF_THE_LOADER = 4 << 20 };
+    uintptr_t start = round_up((uintptr_t)&agent + CLEAR_OF_THE_LOADER, image.page_size);
+    uintptr_t space = excess(getauxval(AT_RANDOM), start);
+    uint64_t stack = kernel_limit(RLIMIT_STACK);
+    size_t room = excess(space, stack == UINT64_MAX ? 0 : stack) / 2;
+
+    if (agent.placed_bytes + size > room)
+        agent.placed_bytes = 0;
+    if (size > room)
+        return NULL;
+    agent.placed_bytes += size;
+    return (void *)(start + agent.placed_bytes - size);
+}
+
+static void *grow(void *base, size_t size, size_t wanted)
+{
+    void *place =
+        kernel_mmap(choose_address(wanted), wanted, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *moved = place == MAP_FAILED
+                      ? place
+                      : kernel_mremap(base, size, wanted, MREMAP_MAYMOVE | MREMAP_FIXED, place);
+
+    if (moved != place)
+        kernel_munmap(place, wanted);
+    return moved;
+}
+
 void *region_map(size_t size, int fd, off_t offset)
 {
     int flags = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
-    void *base = kernel_mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, offset);
+    void *base = kernel_mmap(choose_address(size), size, PROT_READ | PROT_WRITE, flags, fd, offset);
 
     if (base == MAP_FAILED)
         return NULL;
@@ -44,7 +77,7 @@ static bool reserve(struct table *table, size_t size)
     if (size > table->mapped) {
         size_t full = (size_t)table->capacity * table->item_size;
         size_t wanted = round_up(least(most(size, 2 * table->mapped), full), image.page_size);
-        void *moved = kernel_mremap(table->items, table->mapped, wanted, MREMAP_MAYMOVE, NULL);
+        void *moved = grow(table->items, table->mapped, wanted);
 
         if (moved == MAP_FAILED)
             return false;

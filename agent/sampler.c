@@ -58,28 +58,13 @@ static double probability_at(uint64_t interval, uint64_t size)
     return interval ? one_minus_exp_of_minus((double)size / (double)interval) : 1;
 }
 
-double sampler_probability(uint64_t size)
-{
-    return probability_at(agent.interval, size);
-}
-
 double sampler_thin(uint64_t size, double probability)
 {
-    double wanted = sampler_probability(size);
+    double wanted = probability_at(agent.interval, size);
 
     if (wanted >= probability)
         return probability;
     return uniform() * probability <= wanted ? wanted : 0;
-}
-
-double sampler_settle(uint64_t size)
-{
-    double probability = probability_at(thread.interval, size);
-
-    if (thread.interval != agent.interval)
-        probability = sampler_thin(size, probability);
-    sampler_arm();
-    return probability;
 }
 
 static bool is_counting(void)
@@ -95,8 +80,9 @@ static bool small_requests_can_fail(void)
            kernel_limit(RLIMIT_DATA) != UINT64_MAX;
 }
 
-void sampler_arm(void)
+static void arm(void *unused)
 {
+    (void)unused;
     thread.interval = agent.interval;
     if (agent.phase == AGENT_STOPPED)
         thread.bytes_left = UINT64_MAX;
@@ -112,10 +98,14 @@ void sampler_arm(void)
     thread.armed = true;
 }
 
-static void arm(void *unused)
+double sampler_settle(uint64_t size)
 {
-    (void)unused;
-    sampler_arm();
+    double probability = probability_at(thread.interval, size);
+
+    if (thread.interval != agent.interval)
+        probability = sampler_thin(size, probability);
+    arm(NULL);
+    return probability;
 }
 
 static void add_counted_calls(void *unused)
@@ -140,8 +130,13 @@ bool sampler_takes(size_t size)
     bool countdown_ran_out = thread.armed && !thread.sees_every_call;
 
     thread.countdown = image.mode == IMAGE_OFF ? UINT64_MAX : 0;
-    if (thread.busy || (!thread.armed && !guard_call(arm, NULL)))
+    if (thread.busy)
         return false;
+    if (!thread.armed && !guard_call(arm, NULL)) {
+        if (agent.phase == AGENT_STOPPED)
+            thread.countdown = UINT64_MAX; /* the lock is held for good */
+        return false;
+    }
     if (is_counting())
         count_call();
     if (countdown_ran_out || thread.bytes_left <= size) {

@@ -16,12 +16,6 @@ bool sampler_takes(size_t size);
 
 /* The rest is for use inside guard_call. */
 
-/* Draws this thread's next countdown. */
-void sampler_arm(void);
-
-/* The chance that an allocation is a sample at the process's current interval. */
-double sampler_probability(uint64_t size);
-
 /* Thins a sample that had this chance of being taken down to the current interval. Returns its new
  * probability, or 0 if it is dropped. */
 double sampler_thin(uint64_t size, double probability);

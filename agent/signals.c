@@ -9,10 +9,12 @@
 #include "agent/ledger.h"
 #include "agent/next.h"
 #include "agent/thread_stacks.h"
+#include "lib/base/number.h"
 
 enum { SIGNAL_LIMIT = 32 };
 
 static uint64_t watched;
+static bool has_signal_stacks; /* the program has, of its own */
 
 /* What the program asked for. A handler may run during a change, so a change goes to the other of
  * two copies. */
@@ -91,7 +93,8 @@ static int install(int number, const struct sigaction *wish)
         ours.sa_flags = (int)((unsigned)(wish->sa_flags | SA_SIGINFO) & ~SA_RESETHAND);
         if (wish->sa_handler == SIG_DFL)
             ours.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
-        if (number == SIGSEGV)
+        /* One of the program's may be too small for a handler that did not ask for it. */
+        if (number == SIGSEGV && !has_signal_stacks)
             ours.sa_flags |= SA_ONSTACK;
     }
     store_wish(number, wish);
@@ -129,6 +132,24 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
         return -1;
     if (old)
         *old = before;
+    return 0;
+}
+
+/* Some runtimes set up a signal stack only if they find none, so ours is kept out of sight. */
+EXPORTED int sigaltstack(const stack_t *restrict stack, stack_t *restrict old)
+{
+    struct sigaction wish;
+
+    if (NEXT(sigaltstack)(stack, old) < 0)
+        return -1;
+    if (old && thread_stacks_is_our_signal_stack(old))
+        *old = (stack_t){.ss_flags = SS_DISABLE};
+    if (stack && !(stack->ss_flags & SS_DISABLE) && !has_signal_stacks &&
+        (watched & signal_bit(SIGSEGV))) {
+        has_signal_stacks = true;
+        if (sigaction(SIGSEGV, NULL, &wish) == 0)
+            sigaction(SIGSEGV, &wish, NULL);
+    }
     return 0;
 }
 

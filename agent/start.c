@@ -11,9 +11,9 @@
 #include "agent/ledger.h"
 #include "agent/next.h"
 #include "agent/python.h"
+#include "agent/rules.h"
 #include "agent/signals.h"
 #include "agent/thread_stacks.h"
-#include "agent/walk.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/system/self.h"
@@ -82,6 +82,7 @@ static void describe_image(void)
     image.pid = image.forked_pid = kernel_pid();
     image.started_us = clock_now_us();
     image.rank = self_rank(variable);
+    thread.stack_top = getauxval(AT_RANDOM); /* this is the main thread */
     image.kernel_wipes = kernel_madvise(&agent, sizeof agent, MADV_WIPEONFORK) == 0;
     image.own_path = locate(describe_image, image.own_code);
     locate((const void *)_r_debug.r_brk, image.loader_code);
@@ -119,7 +120,7 @@ __attribute__((constructor)) static void finish_starting(void)
     if (image.mode != IMAGE_ON)
         return;
     thread.busy = true; /* what this allocates is not the program's */
-    walk_load_unwinder();
+    rules_load_unwinder(variable(ENV_TUNABLES));
     __register_atfork(NULL, NULL, guard_after_fork, NULL);
     python_find();
     exit_watch();

@@ -51,11 +51,16 @@ static stack_t current_signal_stack(void)
     return current;
 }
 
+bool thread_stacks_is_our_signal_stack(const stack_t *stack)
+{
+    return own && stack->ss_sp == own + 1;
+}
+
 bool thread_stacks_program_has_signal_stack(void)
 {
     stack_t current = current_signal_stack();
 
-    return !(current.ss_flags & SS_DISABLE) && current.ss_sp != own + 1;
+    return !(current.ss_flags & SS_DISABLE) && !thread_stacks_is_our_signal_stack(&current);
 }
 
 static void adopt(struct thread_record *record)

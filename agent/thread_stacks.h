@@ -18,6 +18,8 @@ void thread_stacks_unwrap(void *wrapping);
 /* Inside guard_call. */
 void thread_stacks_note_use(struct ledger_stack_use use);
 
+bool thread_stacks_is_our_signal_stack(const stack_t *stack);
+
 /* In a handler of SIGSEGV. */
 bool thread_stacks_note_overflow(const siginfo_t *info, const void *context);
 bool thread_stacks_program_has_signal_stack(void);

@@ -8,11 +8,9 @@
  * out of the program's sight, and its liblzma cannot be mistaken for the program's. */
 #include "agent/unwinder.h"
 
-#include <errno.h>
 #include <libunwind.h>
 #include <stddef.h>
 #include <string.h>
-#include <unistd.h>
 
 #if defined(__x86_64__)
 #define REGISTER_FP UNW_X86_64_RBP
@@ -26,21 +24,14 @@
 extern int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *,
                                               unw_proc_info_t *, int, void *);
 
-/* libunwind opens its pipe when it starts, used or not. In this namespace it gets this function. */
-__attribute__((visibility("default"))) int pipe2(int fds[2], int flags)
-{
-    (void)flags;
-    fds[0] = fds[1] = -1;
-    errno = ENOSYS;
-    return -1;
-}
-
 /* A symbol is a word that no real address equals, with room for an offset on either side. */
 enum { SYMBOL_SP, SYMBOL_FP, SYMBOL_OTHER, SYMBOL_FIRST_LOAD, MOST_LOADS = 16, SYMBOL_SHIFT = 40 };
 #define FIRST_SYMBOL (((uint64_t)1 << 62) + ((uint64_t)1 << (SYMBOL_SHIFT - 1)))
 
 struct probe {
     uintptr_t address, unwind_table;
+    bool (*can_read)(uintptr_t address, size_t size);
+    uintptr_t readable_block;
     bool found;
     unsigned load_count;
     uint64_t loaded_from[MOST_LOADS];
@@ -73,6 +64,19 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     return 0;
 }
 
+/* libunwind reads a word at a time, and each test is a system call. */
+static bool is_readable(struct probe *probe, uintptr_t address)
+{
+    enum { SMALLEST_PAGE = 4096 };
+    uintptr_t block = (address + sizeof(unw_word_t) - 1) / SMALLEST_PAGE + 1;
+
+    if ((block != probe->readable_block || address % sizeof(unw_word_t)) &&
+        !probe->can_read(address, sizeof(unw_word_t)))
+        return false;
+    probe->readable_block = block;
+    return true;
+}
+
 /* Real addresses are those of the code and its unwind data. */
 static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int writes,
                          void *argument)
@@ -83,6 +87,8 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
     if (writes || !probe->found)
         return -UNW_EINVAL;
     if (address >> 56 == 0) {
+        if (!is_readable(probe, address))
+            return -UNW_EINVAL;
         memcpy(value, (const void *)address, sizeof *value);
         return 0;
     }
@@ -99,7 +105,8 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
     struct probe *probe = argument;
     const uint32_t *header = (const uint32_t *)probe->unwind_table;
 
-    if (memcmp(header, UNWIND_TABLE_LAYOUT, sizeof *header) != 0)
+    if (!probe->can_read(probe->unwind_table, 3 * sizeof *header) ||
+        memcmp(header, UNWIND_TABLE_LAYOUT, sizeof *header) != 0)
         return -UNW_EBADVERSION;
 
     unw_dyn_info_t table = {
@@ -143,6 +150,10 @@ __attribute__((constructor)) static void create_address_space(void)
                                  .access_reg = access_register};
 
     address_space = unw_create_addr_space(&accessors, 0);
+    /* This makes it map its pools now. Later they could land in a hole that the program has made.
+     */
+    if (address_space)
+        unw_set_caching_policy(address_space, UNW_CACHE_NONE);
 }
 
 static bool to_recipe(const struct probe *probe, uint64_t word, uint64_t caller_sp,
@@ -164,9 +175,10 @@ static bool to_recipe(const struct probe *probe, uint64_t word, uint64_t caller_
     return false;
 }
 
-void unwinder_explain(uintptr_t address, uintptr_t unwind_table, struct frame_rule *rule)
+void unwinder_explain(uintptr_t address, uintptr_t unwind_table,
+                      bool (*can_read)(uintptr_t address, size_t size), struct frame_rule *rule)
 {
-    struct probe probe = {.address = address, .unwind_table = unwind_table};
+    struct probe probe = {.address = address, .unwind_table = unwind_table, .can_read = can_read};
     unw_cursor_t cursor;
     unw_word_t sp;
     unw_word_t pc;

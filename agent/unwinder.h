@@ -3,6 +3,7 @@
 #define MALT_DUMP_AGENT_UNWINDER_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define UNWINDER_LIBRARY "libmalt-dump-unwind.so"
@@ -33,6 +34,7 @@ struct frame_rule {
 
 /* Works out how to get from a frame at this address to its caller. Not for two threads at once. */
 typedef void unwinder_explain_fn(uintptr_t address, uintptr_t unwind_table,
+                                 bool (*can_read)(uintptr_t address, size_t size),
                                  struct frame_rule *rule);
 
 __attribute__((visibility("default"))) unwinder_explain_fn unwinder_explain;

@@ -1,20 +1,15 @@
 #include "agent/walk.h"
 
-#include <limits.h>
-#include <string.h>
-#include <sys/resource.h>
-
-#include "agent/code.h"
-#include "agent/eh_frame.h"
 #include "agent/guard.h"
 #include "agent/kernel.h"
 #include "agent/modules.h"
-#include "agent/next.h"
-#include "agent/python.h"
-#include "agent/unwinder.h"
-#include "lib/base/text.h"
 
-enum { MOST_PLACES = 32768, MOST_PAGES_TO_BRIDGE = 16, ROOM_FOR_UNWINDER = 64 << 20 };
+#include "agent/python.h"
+#include "agent/rules.h"
+#include "lib/base/hash.h"
+#include "lib/base/number.h"
+
+enum { MOST_PLACES = 32768, MOST_PAGES_TO_BRIDGE = 64 };
 
 /* So many of an interpreter's own frames tell what kind of object it was making. */
 enum { INTERPRETER_FRAMES = 3 };
@@ -27,40 +22,16 @@ struct place {
     bool is_agent, is_interpreter;
 };
 
-#pragma weak dlmopen
-
-static unwinder_explain_fn *explain;
-
-/* Survives fork, so that a child can tell if libunwind was left half way through a call. */
-static volatile bool explaining;
-
-void walk_load_unwinder(void)
-{
-    char path[PATH_MAX];
-
-    /* The libraries take about 3 MiB of address space, which a tight limit cannot spare. */
-    if (kernel_limit(RLIMIT_AS) < ROOM_FOR_UNWINDER ||
-        !text_copy(path, sizeof path - sizeof UNWINDER_LIBRARY, image.own_path) ||
-        !path_cut_last(path))
-        return;
-    memcpy(path + strlen(path), "/" UNWINDER_LIBRARY, sizeof "/" UNWINDER_LIBRARY);
-
-    void *library = dlmopen(LM_ID_NEWLM, path, RTLD_NOW | RTLD_LOCAL);
-    if (library)
-        explain = (unwinder_explain_fn *)dlsym(library, "unwinder_explain");
-    else
-        dlerror(); /* leaves no message for the program to find */
-}
+/* Unwind data can be wrong, so no word is read before its page is known to be readable. */
+struct readable {
+    uintptr_t stack, stack_size; /* the part of the thread's own stack that is in use */
+    uintptr_t page;              /* the last other one that was tested */
+};
 
 bool walk_open(void)
 {
     return modules_open() && index_open(&agent.rule_index) &&
            table_open(&agent.rules, sizeof(struct place), MOST_PLACES, -1, 0);
-}
-
-static uint32_t place_hash(uintptr_t address)
-{
-    return (uint32_t)address * 0x9e3779b1U;
 }
 
 static void forget_places(void)
@@ -79,13 +50,8 @@ static void learn(void *argument)
     if (modules_find(place->address, &module)) {
         if (module.first_frame)
             place->frame = module.first_frame + (uint32_t)(place->address - module.start);
-        if (module.unwind_table && explain && !explaining) {
-            explaining = true;
-            explain(place->address, module.unwind_table, &place->rule);
-            explaining = false;
-        } else if (module.unwind_table) {
-            eh_frame_explain(place->address, module.unwind_table, &place->rule);
-        }
+        if (module.unwind_table)
+            rules_explain(place->address, module.unwind_table, &place->rule);
     }
     arch_explain_signal_return(place->address + 1, &place->rule);
     if (!table_has_room(&agent.rules, 1))
@@ -93,13 +59,13 @@ static void learn(void *argument)
     struct place *kept = table_append(&agent.rules, 1);
     if (kept) {
         *kept = *place;
-        index_add(&agent.rule_index, place_hash(place->address), agent.rules.count - 1);
+        index_add(&agent.rule_index, hash_address(place->address), agent.rules.count - 1);
     }
 }
 
 static inline const struct place *find_place(uintptr_t address, struct place *scratch)
 {
-    INDEX_RUN (slot, &agent.rule_index, place_hash(address)) {
+    INDEX_RUN (slot, &agent.rule_index, hash_address(address)) {
         const struct place *place = (struct place *)agent.rules.items + (slot->id_plus_one - 1);
 
         if (LIKELY(place->address == address))
@@ -110,34 +76,38 @@ static inline const struct place *find_place(uintptr_t address, struct place *sc
     return scratch;
 }
 
-/* Unwind data can be wrong, so no word is read before its page is known to be readable. The thread
- * remembers one run of such pages, which soon covers its stack. */
-static SLOW_PATH bool admit(uintptr_t address)
+static uintptr_t page_of(uintptr_t address)
 {
-    uintptr_t page = address & ~(image.page_size - 1);
-    uintptr_t reach = MOST_PAGES_TO_BRIDGE * image.page_size;
+    return address & ~(image.page_size - 1);
+}
 
-    if (!kernel_can_read(address))
+/* Only the thread's own stack is remembered from one walk to the next: a coroutine's may be
+ * unmapped. It is what reaches up, with no gap, to the thread's storage or the kernel's auxv. */
+static struct readable find_own_stack(uintptr_t sp)
+{
+    uintptr_t page = page_of(sp);
+
+    if (!thread.stack_top)
+        thread.stack_top = (uintptr_t)&thread;
+    if (!thread.stack_low)
+        thread.stack_low = page_of(thread.stack_top);
+    if (page < thread.stack_low &&
+        thread.stack_low - page <= MOST_PAGES_TO_BRIDGE * image.page_size &&
+        kernel_can_read_all(page, thread.stack_low - page))
+        thread.stack_low = page;
+    return (struct readable){page, page < thread.stack_low ? 0 : excess(thread.stack_top, page), 1};
+}
+
+static SLOW_PATH bool admit(struct readable *readable, uintptr_t address)
+{
+    if (page_of(address) != readable->page && !kernel_can_read(address))
         return false;
-    if (page - thread.readable_high < reach &&
-        kernel_can_read_all(thread.readable_high, page - thread.readable_high)) {
-        thread.readable_high = page + image.page_size;
-    } else if (thread.readable_low - page < reach &&
-               kernel_can_read_all(page, thread.readable_low - page)) {
-        thread.readable_low = page;
-    } else {
-        thread.readable_low = page;
-        thread.readable_high = page + image.page_size;
-    }
+    readable->page = page_of(address);
     return true;
 }
 
-static inline bool is_admitted(uintptr_t address)
-{
-    return address - thread.readable_low < thread.readable_high - thread.readable_low;
-}
-
-static inline bool follow(struct recipe recipe, const uintptr_t *bases, uintptr_t *value)
+static inline bool follow(struct recipe recipe, const uintptr_t *bases, struct readable *readable,
+                          uintptr_t *value)
 {
     uintptr_t address = bases[recipe.base] + (uintptr_t)(intptr_t)recipe.offset;
 
@@ -146,27 +116,30 @@ static inline bool follow(struct recipe recipe, const uintptr_t *bases, uintptr_
         return true;
     }
     address &= ~(sizeof(uintptr_t) - 1);
-    if (!LIKELY(is_admitted(address)) && !admit(address))
+    if (!LIKELY(address - readable->stack < readable->stack_size) && !admit(readable, address))
         return false;
     *value = *(const uintptr_t *)address;
     return true;
 }
 
-static inline bool step(const struct frame_rule *rule, struct registers *registers)
+static inline bool step(const struct frame_rule *rule, struct readable *readable,
+                        struct registers *registers)
 {
     uintptr_t bases[RULE_BASE_COUNT + 1] = {registers->sp, registers->fp};
 
-    if (rule->kind < RULE_CALL || !follow(rule->sp, bases, &bases[FROM_CALLER_SP]) ||
+    if (rule->kind < RULE_CALL || !follow(rule->sp, bases, readable, &bases[FROM_CALLER_SP]) ||
         (bases[FROM_CALLER_SP] <= registers->sp && rule->kind != RULE_SIGNAL))
         return false;
     registers->sp = bases[FROM_CALLER_SP];
-    return follow(rule->pc, bases, &registers->pc) && follow(rule->fp, bases, &registers->fp);
+    return follow(rule->pc, bases, readable, &registers->pc) &&
+           follow(rule->fp, bases, readable, &registers->fp);
 }
 
 uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t capacity, bool *cut)
 {
     uint32_t unloads = __atomic_load_n(&image.unloads, __ATOMIC_ACQUIRE);
     struct registers registers = *start;
+    struct readable readable = find_own_stack(registers.sp);
     uintptr_t address = registers.pc - 1; /* within the call instruction */
     struct place scratch;
     uint32_t depth = 0;
@@ -178,8 +151,7 @@ uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t ca
         forget_places();
         modules_forget_addresses();
     }
-    if (!is_admitted(registers.sp))
-        admit(registers.sp);
+
     for (int steps = 0; steps < 2 * LEDGER_MAX_DEPTH; steps++) {
         const struct place *place = find_place(address & ARCH_ADDRESS_MASK, &scratch);
 
@@ -192,7 +164,7 @@ uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t ca
         frames[depth] = place->frame;
         depth += !place->is_agent;
         *cut = place->rule.kind != RULE_OUTERMOST;
-        if (depth == capacity || !step(&place->rule, &registers) || registers.pc == 0)
+        if (depth == capacity || !step(&place->rule, &readable, &registers) || registers.pc == 0)
             break;
         address = registers.pc - (place->rule.kind != RULE_SIGNAL);
     }

@@ -1,13 +1,9 @@
-/* Walks this thread's stack, by rules that libunwind works out once per code address. */
+/* Walks this thread's stack, by rules that are worked out once per code address. For use inside
+ * guard_call. */
 #ifndef MALT_DUMP_AGENT_WALK_H
 #define MALT_DUMP_AGENT_WALK_H
 
 #include "agent/agent.h"
-
-/* From the constructor. Without it, eh_frame_explain finds the rules. */
-void walk_load_unwinder(void);
-
-/* The rest is for use inside guard_call. */
 
 bool walk_open(void);
 

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "lib/launch/launch.h"

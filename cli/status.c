@@ -14,7 +14,6 @@
 #include "cli/remote.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
-#include "lib/base/memory.h"
 #include "lib/base/printable.h"
 #include "lib/render/json.h"
 #include "lib/render/text.h"

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Folds one more word into a hash. The high bits are the good ones. */
 static inline uint64_t hash_word(uint64_t hash, uint64_t word)
@@ -15,6 +16,17 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
     for (size_t i = 0; i < size; i++)
         hash = hash_word(hash, ((const uint8_t *)bytes)[i] + 1U);
     return hash;
+}
+
+static inline uint64_t hash_text(uint64_t hash, const char *text)
+{
+    return hash_bytes(hash, text, strlen(text) + 1);
+}
+
+/* One instruction, for the agent's fast path. */
+static inline uint32_t hash_address(uintptr_t address)
+{
+    return (uint32_t)address * 0x9e3779b1U;
 }
 
 #endif

@@ -40,4 +40,10 @@ static inline int descending(uint64_t a, uint64_t b)
     return (a < b) - (a > b);
 }
 
+/* In a set of signals, as the kernel has them. */
+static inline uint64_t signal_bit(int number)
+{
+    return number >= 1 && number <= 64 ? (uint64_t)1 << (number - 1) : 0;
+}
+
 #endif

@@ -23,4 +23,6 @@ struct figure figure_rate(double bytes_per_second); /* "14.0 GiB/h", "flat" */
 struct figure figure_duration(double seconds);      /* "3h12m" */
 struct figure figure_count(uint64_t count);         /* "1,200" */
 
+#define BYTES(value) (figure_bytes(value).text)
+
 #endif

@@ -7,7 +7,7 @@
 #include "lib/base/hash.h"
 #include "lib/base/map.h"
 #include "lib/base/memory.h"
-#include "lib/diagnose/diagnose_private.h"
+#include "lib/base/number.h"
 
 /* By names and not by build id, since the program may have been rebuilt between two jobs. */
 static uint64_t key_of(const struct merged_site *site, bool with_lines)
@@ -19,7 +19,7 @@ static uint64_t key_of(const struct merged_site *site, bool with_lines)
 
         line.line = with_lines ? line.line : 0;
         struct phrase phrase = line_phrase(&line);
-        key = hash_bytes(key, phrase.text, strlen(phrase.text) + 1);
+        key = hash_text(key, phrase.text);
     }
     return key;
 }

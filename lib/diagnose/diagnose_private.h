@@ -5,8 +5,6 @@
 #include "lib/base/printable.h"
 #include "lib/diagnose/verdict.h"
 
-#define BYTES(value) (figure_bytes(value).text)
-
 /* The processes of a dump that count against its limit. */
 #define EACH_PROCESS(process, dump)                                          \
     for (const struct process *process = (dump)->processes;                  \

@@ -171,11 +171,6 @@ void path_clear(struct call_path *path)
     *path = (struct call_path){0};
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    return hash_bytes(hash, text, strlen(text) + 1);
-}
-
 uint64_t line_key(const struct code_line *line, uint64_t key)
 {
     if (line->module)

@@ -3,11 +3,11 @@
 #include <inttypes.h>
 
 #include "lib/diagnose/diagnose_private.h"
-#include "lib/ledger/reader.h"
+#include "lib/ledger/format.h"
 
 /* No address space is this large. */
 #define IMPOSSIBLE_SIZE ((uint64_t)1 << 47)
-enum { STRICT_OVERCOMMIT = 2, MAPPINGS_THAT_ONE_CALL_MAY_NEED = 8 };
+enum { MAPPINGS_THAT_ONE_CALL_MAY_NEED = 8 };
 
 static const struct process *failed_process(const struct verdict *verdict)
 {
@@ -39,7 +39,7 @@ static void say_where(const struct verdict *verdict, const struct failure *failu
 static void say_call(const struct verdict *verdict, const struct failure *failure,
                      struct cause *cause)
 {
-    SAY(cause, "%s", ledger_call_name(failure->call));
+    SAY(cause, "%s", ledger_call_names[failure->call]);
     if (failure->size)
         SAY(cause, failure->call == CALL_PTHREAD_CREATE ? " with a stack of %s" : " of %s",
             BYTES(failure->size));

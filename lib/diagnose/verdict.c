@@ -82,7 +82,7 @@ static int relevance(struct view view, struct view principal)
 
 static uint64_t node_key(struct view view)
 {
-    return hash_bytes(0, view.record->job.node, strlen(view.record->job.node));
+    return hash_text(0, view.record->job.node);
 }
 
 /* Under mpirun the first node's ranks are in the batch step, and the rest in a step of their own.

@@ -216,7 +216,6 @@ static void survey_areas(const struct survey *survey, const struct proc_origin *
     }
 
     uint64_t rest = excess(look->own + look->in_shared_sites, look->in_sites);
-    look->thread_stack_count = survey->status.threads > 1 ? threads.count : 0;
     look->stacks = least(rest, main_stack + (survey->status.threads > 1 ? threads.bytes : 0));
     rest -= look->stacks;
     look->statics = least(rest, statics.bytes);

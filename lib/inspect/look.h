@@ -22,7 +22,6 @@ struct look {
     uint64_t live;
     uint64_t in_sites, in_shared_sites;
     uint64_t stacks, statics, retained, copied;
-    uint32_t thread_stack_count;
     bool has_sparse_huge_pages;
     uint64_t static_offset, static_stamp; /* a place in its largest stretch of static data */
     char static_path[192];

@@ -94,7 +94,6 @@ struct search {
     int entries_left;
 };
 
-/* NOLINTNEXTLINE(misc-no-recursion) */
 static void search_folder(struct search *search, const char *folder, int depth)
 {
     DIR *listing = opendir(folder);

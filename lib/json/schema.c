@@ -6,8 +6,6 @@
 #include "lib/base/memory.h"
 #include "lib/base/printable.h"
 
-/* NOLINTBEGIN(misc-no-recursion): the schemas bound the depth */
-
 #define MEMBER(type, object, offset) (*(type *)((char *)(object) + (offset)))
 #define LARGEST_REAL 1e18
 
@@ -207,5 +205,3 @@ void schema_clear(const struct schema *schema, void *object)
     }
     memset(object, 0, schema->size);
 }
-
-/* NOLINTEND(misc-no-recursion) */

@@ -21,7 +21,7 @@
 
 /* docs/performance.md derives the number of samples that a task's share of the limit is given. */
 enum { SAMPLES_PER_SHARE = 6144, SMALLEST_INTERVAL = 4 << 10, LARGEST_INTERVAL = 1 << 20 };
-enum { WATCHER_START_SECONDS = 5, FINISHER_ATTEMPTS = 8, STRICT_OVERCOMMIT = 2 };
+enum { WATCHER_START_SECONDS = 5, FINISHER_ATTEMPTS = 8 };
 
 uint64_t plan_read_kills(const struct plan *plan)
 {

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #define PRELOAD "LD_PRELOAD"
-#define SEPARATORS " :"
 
 static void prepend(const struct environment *environment, const char *name, const char *entry)
 {
@@ -21,7 +20,10 @@ static void prepend(const struct environment *environment, const char *name, con
 void preload_add(const struct environment *environment, const char *agent)
 {
     char folder[PATH_MAX];
+    const char *tunables = environment->get(environment->context, ENV_TUNABLES);
 
+    if (!tunables || !strstr(tunables, NAMESPACES_TUNABLE))
+        prepend(environment, ENV_TUNABLES, TUNABLE_FOR_UNWINDER);
     if (!strchr(agent, ' ')) {
         prepend(environment, PRELOAD, agent);
         return;
@@ -33,18 +35,19 @@ void preload_add(const struct environment *environment, const char *agent)
     prepend(environment, PRELOAD, AGENT_LIBRARY);
 }
 
-void preload_remove(const struct environment *environment)
+static void remove_entry(const struct environment *environment, const char *name,
+                         const char *separators, const char *unwanted)
 {
-    const char *inherited = environment->get(environment->context, PRELOAD);
-    char *list = inherited && strstr(inherited, AGENT_LIBRARY) ? strdup(inherited) : NULL;
+    const char *inherited = environment->get(environment->context, name);
+    char *list = inherited && strstr(inherited, unwanted) ? strdup(inherited) : NULL;
     size_t kept = 0;
 
     if (!list)
         return;
-    for (char *rest = list, *entry; (entry = strsep(&rest, SEPARATORS));) {
+    for (char *rest = list, *entry; (entry = strsep(&rest, separators));) {
         size_t length = strlen(entry);
 
-        if (length == 0 || strcmp(path_base(entry), AGENT_LIBRARY) == 0)
+        if (length == 0 || strcmp(path_base(entry), unwanted) == 0)
             continue;
         if (kept > 0)
             list[kept++] = ':';
@@ -52,6 +55,12 @@ void preload_remove(const struct environment *environment)
         kept += length;
     }
     list[kept] = '\0';
-    environment->set(environment->context, PRELOAD, kept ? list : NULL);
+    environment->set(environment->context, name, kept ? list : NULL);
     free(list);
+}
+
+void preload_remove(const struct environment *environment)
+{
+    remove_entry(environment, PRELOAD, " :", AGENT_LIBRARY);
+    remove_entry(environment, ENV_TUNABLES, ":", TUNABLE_FOR_UNWINDER);
 }

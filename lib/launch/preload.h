@@ -1,4 +1,5 @@
-/* Puts the agent into LD_PRELOAD and takes it out again, leaving the user's own entries alone. */
+/* Puts the agent into the loader's variables and takes it out again, leaving the user's own entries
+ * alone. */
 #ifndef MALT_DUMP_LAUNCH_PRELOAD_H
 #define MALT_DUMP_LAUNCH_PRELOAD_H
 

@@ -135,6 +135,9 @@ enum ledger_call {
     CALL_COUNT
 };
 
+/* The name of the function, or of what happened. */
+extern const char *const ledger_call_names[CALL_COUNT + 1];
+
 struct ledger_thread {
     double calls[CALL_MMAP];
     uint64_t bytes[CALL_MMAP];
@@ -184,7 +187,6 @@ enum ledger_gap {
     GAP_THINNED = 1 << 3,     /* the interval was widened */
     GAP_DEEP_STACKS = 1 << 4, /* some stacks were cut at LEDGER_MAX_DEPTH */
     GAP_DAMAGED = 1 << 5,     /* set by the reader: something else wrote to the ledger */
-    GAP_ALL = (1 << 6) - 1
 };
 
 /* Written once, before the magic number. */

@@ -13,16 +13,6 @@
 #define IMPOSSIBLE_TOTAL ((uint64_t)1 << 62)
 #define IMPOSSIBLE_TIME ((uint64_t)1 << 50)
 
-const char *const ledger_call_names[CALL_COUNT + 1] = {
-    "malloc",   "calloc",   "realloc", "free", "posix_memalign", "aligned_alloc",
-    "memalign", "valloc",   "pvalloc", "mmap", "mremap",         "pthread_create",
-    "mlock",    "mlockall", "stack",   NULL};
-
-const char *ledger_call_name(enum ledger_call call)
-{
-    return ledger_call_names[call];
-}
-
 /* Rounding can leave a sum of counts a little below zero. NaN fails both tests. */
 static bool is_count(double count)
 {

@@ -37,8 +37,4 @@ const struct ledger_script_line *ledger_script_line_of(const struct ledger *ledg
 
 uint64_t ledger_bytes_at_peak(const struct ledger *ledger, const struct ledger_stack *stack);
 
-/* The name of the function, or of what happened. */
-const char *ledger_call_name(enum ledger_call call);
-extern const char *const ledger_call_names[CALL_COUNT + 1];
-
 #endif

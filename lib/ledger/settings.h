@@ -1,4 +1,4 @@
-/* What the launcher tells the agent, through two environment variables. */
+/* What the launcher tells the agent, through environment variables. */
 #ifndef MALT_DUMP_LEDGER_SETTINGS_H
 #define MALT_DUMP_LEDGER_SETTINGS_H
 
@@ -10,6 +10,12 @@
 
 #define ENV_SPOOL "MALT_DUMP_SPOOL"
 #define ENV_SETTINGS "MALT_DUMP_AGENT"
+
+/* libunwind takes one of the loader's four namespaces, and static thread-local storage that the
+ * program's own libraries may need. This adds as much of both. Its spelling marks it as ours. */
+#define ENV_TUNABLES "GLIBC_TUNABLES"
+#define NAMESPACES_TUNABLE "glibc.rtld.nns="
+#define TUNABLE_FOR_UNWINDER NAMESPACES_TUNABLE "0x5"
 
 enum { SPOOL_PATH_SIZE = 320, SETTINGS_TEXT_SIZE = 128 };
 
@@ -31,10 +37,5 @@ void settings_format(const struct agent_settings *settings, char *text, size_t s
 
 /* Returns false if settings_format did not write the text. Allocates nothing. */
 bool settings_parse(struct agent_settings *settings, const char *text);
-
-static inline uint64_t signal_bit(int number)
-{
-    return number >= 1 && number <= 64 ? (uint64_t)1 << (number - 1) : 0;
-}
 
 #endif

@@ -202,7 +202,7 @@ const struct key *options_find_key(const char *name, enum key_place place)
     return NULL;
 }
 
-int options_refuse_key(const char *name, enum key_place place, struct error *err)
+static int refuse_key(const char *name, enum key_place place, struct error *err)
 {
     const char *names[ARRAY_LENGTH(option_keys)];
     size_t count = 0;
@@ -272,7 +272,7 @@ int options_set_site_argument(struct options *options, const char *argument, str
     text_format(name, sizeof name, "%.*s", (int)strcspn(argument, "="), argument);
     const struct key *key = options_find_key(text_trim(name), IN_SITE);
     if (!key)
-        return options_refuse_key(name, IN_SITE, err);
+        return refuse_key(name, IN_SITE, err);
     if (options_set(options, key, equals ? equals + 1 : NULL, SPELLING_OURS, err) < 0)
         return error_set(err, "%s: %s", key->name, err->text);
     return 0;

@@ -62,9 +62,6 @@ const struct key *options_find_key(const char *name, enum key_place place);
 /* Of `count` names, the one that a misspelt name most resembles. */
 const char *options_nearest(const char *name, const char *const *names, size_t count);
 
-/* Says that there is no such key, and which is nearest. Returns -1. */
-int options_refuse_key(const char *name, enum key_place place, struct error *err);
-
 /* A value of NULL is one that was left out. On failure the options are unchanged, and err says
  * what is accepted; the caller adds the option's name as the user spelt it. */
 int options_set(struct options *options, const struct key *key, const char *value,

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "lib/ledger/settings.h"
+#include "lib/base/number.h"
 
 #define LARGEST_VALUE 0x1p60
 

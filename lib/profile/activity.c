@@ -170,7 +170,7 @@ static json_t *thread_of(const struct ledger_thread *thread, uint64_t stack_byte
     double total = 0;
 
     for (int call = 0; call < CALL_MMAP; call++) {
-        json_object_set_new(calls, ledger_call_name(call),
+        json_object_set_new(calls, ledger_call_names[call],
                             json_pack("{s:o,s:o,s:i}", "count", json_rounded(thread->calls[call]),
                                       "sum", json_whole(thread->bytes[call]), "time", 0));
         total += thread->calls[call];

@@ -154,8 +154,7 @@ static json_int_t pooled(struct string_pool *pool, const char *text)
     if (!text || !text[0])
         return 0;
 
-    size_t index = map_intern(&pool->indexes, hash_bytes(0, text, strlen(text)),
-                              json_array_size(pool->strings));
+    size_t index = map_intern(&pool->indexes, hash_text(0, text), json_array_size(pool->strings));
     if (index == json_array_size(pool->strings))
         json_array_append_new(pool->strings, json_text(text));
     return (json_int_t)index;

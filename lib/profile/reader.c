@@ -44,7 +44,7 @@ static const json_t *pooled(const struct reading *reading, const json_t *place, 
 
 static uint64_t key_of(const char *text)
 {
-    return hash_bytes(0, text, strlen(text));
+    return hash_text(0, text);
 }
 
 static int32_t module_of(struct reading *reading, const json_t *place)

@@ -4,11 +4,6 @@
 
 #include "lib/base/memory.h"
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    return hash_bytes(hash, text, strlen(text) + 1);
-}
-
 static int32_t add_module(struct builder *builder, const char *path, const uint8_t *build_id,
                           size_t build_id_size, uint64_t file_stamp)
 {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "lib/json/schema.h"
-#include "lib/ledger/reader.h"
+#include "lib/ledger/format.h"
 
 const char *const trigger_names[TRIGGER_COUNT + 1] = {"on-app-using-rss",
                                                       "on-app-using-virt",

@@ -6,7 +6,7 @@
 #include "lib/base/number.h"
 #include "lib/diagnose/stacks.h"
 #include "lib/json/writer.h"
-#include "lib/ledger/reader.h"
+#include "lib/ledger/format.h"
 #include "lib/render/words.h"
 
 static json_t *rank_of(const struct process *process)
@@ -89,7 +89,7 @@ static json_t *failure_of(const struct dump *dump, const struct failure *failure
     struct call_path path;
 
     path_create(&path, dump, failure->stack);
-    json_t *json = json_pack("{s:s,s:I,s:i,s:o}", "call", ledger_call_name(failure->call), "size",
+    json_t *json = json_pack("{s:s,s:I,s:i,s:o}", "call", ledger_call_names[failure->call], "size",
                              (json_int_t)failure->size, "errno", (int)failure->error, "stack",
                              stack_of(&path));
     path_clear(&path);

@@ -5,8 +5,6 @@
 #include "lib/render/text.h"
 #include "lib/render/words.h"
 
-#define BYTES(value) (figure_bytes(value).text)
-
 enum {
     VICTIMS_SHOWN = 8,
     PROCESSES_SHOWN = 8,

@@ -3,10 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define BYTES(value) (figure_bytes(value).text)
 #define ADD(phrase, ...) text_append((phrase).text, sizeof(phrase).text, __VA_ARGS__)
 
-struct phrase words_step(const struct job *job)
+static struct phrase step_of(const struct job *job)
 {
     struct phrase phrase = {""};
 
@@ -101,7 +100,7 @@ struct phrase words_headline(const struct verdict *verdict)
 {
     const struct job *job = &verdict->principal.record->job;
     const struct dump *dump = verdict->principal.dump;
-    struct phrase phrase = words_step(job);
+    struct phrase phrase = step_of(job);
 
     if (dump->trigger == TRIGGER_PROFILE)
         text_format(phrase.text, sizeof phrase.text,

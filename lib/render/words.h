@@ -5,9 +5,6 @@
 #include "lib/base/printable.h"
 #include "lib/diagnose/verdict.h"
 
-/* "job 4211 step 0" */
-struct phrase words_step(const struct job *job);
-
 /* "hit its memory limit of 46.9 GiB", "passed 80% of its 46.9 GiB" */
 struct phrase words_event(const struct dump *dump);
 

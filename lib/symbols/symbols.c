@@ -146,10 +146,9 @@ static uint64_t key_of(const struct frame *frame)
 
 static struct request *request_for(struct requests *requests, const struct module *module)
 {
-    uint64_t key = hash_bytes(module->file_stamp, module->path, strlen(module->path));
+    uint64_t key = hash_text(module->file_stamp, module->path);
     size_t index =
-        map_intern(&requests->by_module,
-                   hash_bytes(key, module->build_id, strlen(module->build_id)), requests->count);
+        map_intern(&requests->by_module, hash_text(key, module->build_id), requests->count);
 
     if (index == requests->count)
         ARRAY_PUSH(requests->items, requests->count)->module = module;

@@ -141,7 +141,6 @@ uint64_t cgroup_read_limit_hits(const struct cgroup_tree *tree, const char *path
 
 typedef void folder_visit_fn(const struct cgroup_tree *tree, const char *path, void *context);
 
-/* NOLINTNEXTLINE(misc-no-recursion): the length of a path bounds the depth */
 static void each_folder(const struct cgroup_tree *tree, const char *path, folder_visit_fn *visit,
                         void *context)
 {

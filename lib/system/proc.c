@@ -26,7 +26,7 @@ int proc_open(pid_t pid, const char *name)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-ssize_t proc_read(pid_t pid, const char *name, char *buffer, size_t size)
+static ssize_t proc_read(pid_t pid, const char *name, char *buffer, size_t size)
 {
     int fd = proc_open(pid, name);
     ssize_t length = file_reread(fd, buffer, size);

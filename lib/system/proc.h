@@ -36,7 +36,6 @@ struct proc_status {
 };
 
 int proc_open(pid_t pid, const char *name);
-ssize_t proc_read(pid_t pid, const char *name, char *buffer, size_t size);
 
 bool proc_read_origin(pid_t pid, struct proc_origin *origin);
 
@@ -60,5 +59,6 @@ uint64_t proc_read_node_kills(void);
 
 /* A file under /proc/sys that holds one number. */
 uint64_t proc_read_setting(const char *name);
+enum { STRICT_OVERCOMMIT = 2 }; /* a value of vm/overcommit_memory */
 
 #endif

@@ -4,7 +4,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/base/number.h"
 #include "lib/watch/watch_private.h"
 
 /* Some slots are kept for failures. A dump that is killed, as the job may be, is tried again. */

@@ -8,9 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/base/file.h"
 #include "lib/base/number.h"
-#include "lib/collect/collection.h"
 #include "lib/render/publish.h"
 #include "lib/watch/watch_private.h"
 

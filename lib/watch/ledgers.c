@@ -23,7 +23,7 @@ struct listing {
 
 static uint64_t key_of(const char *name)
 {
-    return hash_bytes(0, name, strlen(name));
+    return hash_text(0, name);
 }
 
 static void list_if_new(const char *name, void *argument)

@@ -12,20 +12,21 @@ outcome() {
     echo "status $status"
 }
 
-# same [STATUS] COMMAND...
+# [KEY=OPTION] same [STATUS] COMMAND...
 same() {
     local wanted=0 plain sample
     [[ $1 == *[!0-9]* ]] || { wanted=$1 && shift; }
     plain=$(outcome "$@")
     expect_text "$plain" "status $wanted\$"
     for sample in 64K all; do
-        diff <(echo "$plain") <(outcome malt-dump run --spool="$PWD/spool" --at=oom --sample=$sample "$@")
+        diff <(echo "$plain") <(outcome malt-dump run --spool="$PWD/spool" --at=oom --sample=$sample ${KEY:+"$KEY"} "$@")
     done
     expect_no_leftovers
 }
 
 loader() { same "$PROGRAMS/awkward_loader" "$1"; }
 process() { same "$PROGRAMS/awkward_process" "$1"; }
+memory() { same "$PROGRAMS/awkward_memory" "$1"; }
 system_library() { cc -print-file-name="$1"; }
 
 @test "allocating inside dl_iterate_phdr, beside a dlopen loop" { loader dlopen-loop; }
@@ -47,6 +48,41 @@ system_library() { cc -print-file-name="$1"; }
     cp "$PROGRAMS/awkward_loader" app
     cp "$PROGRAMS/libplugin.so" app/liblzma.so.5
     same app/awkward_loader own-lzma
+}
+
+@test "a library that is unloaded behind our back leaves no stale unwind table" {
+    library() { echo "void *malloc(unsigned long); $2 void *take(void) { return malloc(1 << 26); }" | cc -shared -fPIC -Wl,-z,max-page-size=0x200000,-z,noseparate-code -xc - -o "$1"; }
+    library large.so 'const char table[300000] = {1};'
+    library small.so 'int first(void) { return 1; }'
+    loader unseen-unloading
+}
+
+@test "a library can have all the static thread-local storage that it could without the agent" {
+    local fits=0 step
+    with_storage() { echo "__thread char data[$1]; char *get(void) { return data; }" | cc -shared -fPIC -ftls-model=initial-exec -xc - -o tls.so; }
+    for step in 2048 1024 512 256 128 64 32; do
+        with_storage $((fits + step))
+        ! "$PROGRAMS/awkward_loader" static-tls 2>/dev/null || fits=$((fits + step))
+    done
+    with_storage $fits
+    loader static-tls
+}
+
+@test "a hole that the program is about to map over stays empty" { memory hole; }
+@test "a stack that is switched by hand, beside one that is then unmapped" { memory switched-stacks; }
+@test "a signal handler that forks inside mmap" { memory fork-inside-mmap; }
+@test "a program that recovers from its stack's overflow" { KEY=--on-thread-stack-using=200% memory recover-from-overflow; }
+@test "a handler of SIGSEGV that is too large for the signal stack" { KEY=--on-thread-stack-using=200% memory large-handler; }
+
+@test "a signal handler that jumps out of mmap does not end the recording" {
+    run -0 watched --on-exit --sample=all "$PROGRAMS/awkward_memory" jump-out-of-mmap
+    report
+    expect "any(.sites[]; .line == $(site_line awkward_memory.c after-jumps))"
+}
+
+@test "mlockall has less than 1 MiB more to lock" {
+    plain=$("$PROGRAMS/awkward_memory" lock-all)
+    (($(watched "$PROGRAMS/awkward_memory" lock-all) < plain + MIB))
 }
 
 @test "descriptors that are closed or replaced stay the program's" { process descriptors; }
@@ -83,7 +119,7 @@ system_library() { cc -print-file-name="$1"; }
 
     start_watched --sample=all "$PROGRAMS/awkward_process" plain
     wait_until test -s ready
-    rm -r spool/*
+    mv spool/* deleted && rm -r deleted
     release
     expect_equal "$(<log)" "done"
 }
@@ -105,20 +141,28 @@ system_library() { cc -print-file-name="$1"; }
     done
 }
 
-@test "static, set-id, 32-bit and sanitized programs run" {
-    same "$PROGRAMS/leak-static" 20 0
+@test "static programs run" { same "$PROGRAMS/leak-static" 20 0; }
+
+@test "sanitized programs run" {
+    setarch -R true || skip "address randomisation, which old sanitizers cannot bear, cannot be switched off here"
     for sanitizer in address thread; do
         cc -D_GNU_SOURCE -fsanitize=$sanitizer "$TESTS_DIR/programs/leak.c" -o sanitized
         ASAN_OPTIONS=detect_leaks=0 same setarch -R ./sanitized 20 0
     done
+}
+
+@test "set-id programs run" {
     cp "$PROGRAMS/leak" set-id
-    chgrp "$(id -G | awk '{ print $1 == 0 ? 1 : $NF }')" set-id
+    chgrp "$(id -G | awk '{ print $1 == 0 ? 1 : $NF }')" set-id || true
+    [[ $(stat -c %g set-id) != "$(id -g)" ]] || skip "this user has only one group"
     chmod g+s set-id
     same ./set-id 20 0
+}
 
-    # The loader's warning that it cannot preload a 64-bit library is beyond the agent.
-    [[ $(uname -m) == x86_64 ]] || return 0
-    echo 'int puts(const char *); int main(void) { return puts("narrow") < 0; }' | cc -m32 -xc - -o narrow
+# The loader's warning that it cannot preload a 64-bit library is beyond the agent.
+@test "32-bit programs run" {
+    echo 'int puts(const char *); int main(void) { return puts("narrow") < 0; }' | cc -m32 -xc - -o narrow || true
+    ./narrow || skip "this machine runs none"
     run -0 --separate-stderr watched ./narrow
     expect_equal "$output" narrow
 }

@@ -125,6 +125,13 @@ functions_at() {
     expect_equal "$(objdump -T "$AGENT" | grep -oE 'GLIBC_[0-9A-Z_.]+' | sort -V | tail -1)" GLIBC_2.17
 }
 
+@test "libunwind is loaded, unless the user has set the number of the loader's namespaces" {
+    GLIBC_TUNABLES=glibc.malloc.perturb=0 run -0 watched sh -c 'printenv GLIBC_TUNABLES; cat /proc/self/maps'
+    expect_text "$output" '^glibc.rtld.nns=0x5:glibc.malloc.perturb=0.*/libunwind'
+    GLIBC_TUNABLES=glibc.rtld.nns=1 run -0 watched sh -c 'printenv GLIBC_TUNABLES; ! grep libunwind /proc/self/maps'
+    expect_equal "$output" glibc.rtld.nns=1
+}
+
 @test "without libunwind the stacks are the same" {
     stacks() {
         rm -rf out

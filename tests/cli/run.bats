@@ -41,7 +41,7 @@ teardown() { release || true; }
 
 @test "--at=off takes an inherited agent away" {
     LD_PRELOAD=$PROGRAMS/libfreelist.so run -0 watched malt-dump run --at=OFF env
-    expect_equal "$(grep -E '^(LD_PRELOAD|MALT_DUMP)' <<<"$output")" "LD_PRELOAD=$PROGRAMS/libfreelist.so"
+    expect_equal "$(grep -E '^(LD_PRELOAD|MALT_DUMP|GLIBC_TUNABLES)' <<<"$output")" "LD_PRELOAD=$PROGRAMS/libfreelist.so"
 }
 
 @test "each level dumps once, with one line, and the program goes on" {

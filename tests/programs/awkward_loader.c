@@ -228,6 +228,23 @@ static void deep_binding(void)
     puts("done");
 }
 
+/* The test has made two libraries that take the same address in turn. */
+static void unseen_unloading(void)
+{
+    void (*run)(const char *) =
+        (void (*)(const char *))dlsym(open_library("libplugin.so", RTLD_DEEPBIND), "plugin_run");
+
+    run("./large.so");
+    run("./small.so");
+    puts("done");
+}
+
+/* The test has made it, with as much static thread-local storage as the loader will give. */
+static void static_tls(void)
+{
+    open_library("./tls.so", 0);
+}
+
 static void sibling(void)
 {
     CHECK(!dlerror());
@@ -255,12 +272,18 @@ __attribute__((used, section(".preinit_array"))) static void (*early)(void) = be
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
-        {"dlopen-loop", dlopen_loop},   {"lock-order", lock_order},
-        {"fork-loop", fork_loop},       {"spawning", spawning},
-        {"daemonising", daemonising},   {"tls-libraries", many_tls_libraries},
-        {"deep-binding", deep_binding}, {"sibling", sibling},
-        {"exceptions", exceptions},     {"own-lzma", own_lzma}};
+    static const struct scenario scenarios[] = {{"dlopen-loop", dlopen_loop},
+                                                {"lock-order", lock_order},
+                                                {"fork-loop", fork_loop},
+                                                {"spawning", spawning},
+                                                {"daemonising", daemonising},
+                                                {"tls-libraries", many_tls_libraries},
+                                                {"deep-binding", deep_binding},
+                                                {"sibling", sibling},
+                                                {"exceptions", exceptions},
+                                                {"own-lzma", own_lzma},
+                                                {"unseen-unloading", unseen_unloading},
+                                                {"static-tls", static_tls}};
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     return play(argc, argv, scenarios, LENGTH(scenarios));

@@ -160,7 +160,8 @@ static void map_in_handler(int number)
 {
     (void)number;
     munmap(mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), MIB);
-    ticks++;
+    if (++ticks == 1000)
+        signal(SIGALRM, SIG_IGN);
 }
 
 static void interrupted(void)
@@ -169,7 +170,6 @@ static void interrupted(void)
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
     while (ticks < 1000)
         allocate();
-    signal(SIGALRM, SIG_IGN);
     puts("done");
 }
 

@@ -6,6 +6,7 @@
 void plugin_allocate(void);
 void plugin_release(void *block);
 void plugin_open_sibling(void);
+void plugin_run(const char *name);
 
 static __thread char scratch[20000];
 
@@ -30,4 +31,13 @@ void plugin_open_sibling(void)
     void *sibling = keep(dlopen("$ORIGIN/libfreelist.so", RTLD_NOW));
 
     puts(sibling ? "found its sibling" : dlerror());
+}
+
+void plugin_run(const char *name)
+{
+    void *library = dlopen(name, RTLD_NOW);
+
+    CHECK(library);
+    free(((void *(*)(void))dlsym(library, "take"))());
+    dlclose(library);
 }

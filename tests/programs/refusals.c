@@ -84,7 +84,7 @@ static void lock_all_allowed(void)
     exit(3);
 }
 
-static FRAME size_t descend(size_t depth) /* NOLINT(misc-no-recursion) */
+static FRAME size_t descend(size_t depth)
 {
     char local[2048];
 

@@ -18,17 +18,17 @@ static FRAME void many_blocks(void)
 /* The bits of `path` choose among two frames at each level. */
 static void *branch(size_t path, int levels, size_t size);
 
-static FRAME void *left(size_t path, int levels, size_t size) /* NOLINT(misc-no-recursion) */
+static FRAME void *left(size_t path, int levels, size_t size)
 {
     return keep(branch(path, levels, size));
 }
 
-static FRAME void *right(size_t path, int levels, size_t size) /* NOLINT(misc-no-recursion) */
+static FRAME void *right(size_t path, int levels, size_t size)
 {
     return keep(branch(path, levels, size));
 }
 
-static FRAME void *branch(size_t path, int levels, size_t size) /* NOLINT(misc-no-recursion) */
+static FRAME void *branch(size_t path, int levels, size_t size)
 {
     if (levels == 0)
         return keep(malloc(size)); /* site: leaf */

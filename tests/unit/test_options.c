@@ -1,5 +1,6 @@
 #include <signal.h>
 
+#include "lib/base/number.h"
 #include "lib/ledger/settings.h"
 #include "lib/options/options.h"
 #include "lib/options/pattern.h"

@@ -1,0 +1,180 @@
+/* awkward_memory SCENARIO: programs that manage their own address space, or do unusual things in
+ * signal handlers. It prints the same with and without the agent. */
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "program.h"
+
+enum { WRITABLE = PROT_READ | PROT_WRITE, ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS };
+
+static char *map(size_t size, int access)
+{
+    char *area = mmap(NULL, size, access, ANONYMOUS, -1, 0);
+
+    CHECK(area != MAP_FAILED);
+    return area;
+}
+
+static FRAME void allocate(void)
+{
+    free(keep(malloc(64 * MIB)));
+}
+
+/* Unmaps a range and then maps over it, as allocators of symmetric heaps do. */
+static void hole(void)
+{
+    enum { PIECES = 4096 };
+    char *range = map(PIECES * MIB, PROT_NONE);
+    unsigned char unused;
+    size_t taken = 0;
+
+    /* With every smaller gap filled, the kernel can only choose the range. */
+    for (int i = 0; i < 10000 && map(PAGE, PROT_NONE) > range; i++)
+        ;
+    munmap(range, PIECES * MIB);
+    for (char *piece = range; piece < range + PIECES * MIB; piece += MIB) {
+        taken += mincore(piece + MIB - PAGE, PAGE, &unused) == 0;
+        CHECK(mmap(piece, MIB, PROT_READ, ANONYMOUS | MAP_FIXED, -1, 0) == piece);
+    }
+    printf("%zu pieces were taken\n", taken);
+}
+
+/* The unwind data of this frame does not know of the switch, and leads past the stack's top. */
+static FRAME void allocate_on(const char *top)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("mov %%rsp, %%rbx; mov %0, %%rsp; call *%1; mov %%rbx, %%rsp"
+                     :
+                     : "r"(top), "r"(allocate)
+                     : "rbx", "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11",
+                       "memory");
+#else
+    __asm__ volatile("mov x19, sp; mov sp, %0; blr %1; mov sp, x19"
+                     :
+                     : "r"(top), "r"(allocate)
+                     : "x19", "x30", "memory");
+#endif
+}
+
+static void switched_stacks(void)
+{
+    char *stacks = map(8 * PAGE, WRITABLE);
+
+    allocate_on(stacks + 4 * PAGE);
+    munmap(stacks + 4 * PAGE, 4 * PAGE);
+    allocate_on(stacks + 4 * PAGE);
+    puts("done");
+}
+
+/* Prints what the limit on locked memory is compared with. */
+static void lock_all(void)
+{
+    char statm[64] = "";
+
+    mlockall(MCL_CURRENT | MCL_ONFAULT);
+    FILE *file = fopen("/proc/self/statm", "r");
+    CHECK(file && fgets(statm, sizeof statm, file));
+    printf("%ld\n", strtol(statm, NULL, 10) * sysconf(_SC_PAGESIZE));
+}
+
+static sigjmp_buf way_back;
+static volatile sig_atomic_t is_child, arrivals;
+
+static void jump_back(int number)
+{
+    siglongjmp(way_back, number);
+}
+
+static void map_and_unmap(void)
+{
+    munmap(map(MIB, WRITABLE), MIB);
+}
+
+static void jump_out_of_mmap(void)
+{
+    signal(SIGALRM, jump_back);
+    while (arrivals++ < 100)
+        if (!sigsetjmp(way_back, 1))
+            for (ualarm(500, 0);;)
+                map_and_unmap();
+    touch(malloc(64 * MIB), 64 * MIB); /* site: after-jumps */
+    puts("done");
+}
+
+static void fork_and_return(int number)
+{
+    pid_t child = fork();
+    int status = number;
+
+    is_child = child == 0;
+    if (is_child)
+        return;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    if (++arrivals < 100)
+        ualarm(300, 0);
+}
+
+static void fork_inside_mmap(void)
+{
+    signal(SIGALRM, fork_and_return);
+    for (ualarm(300, 0); arrivals < 100 && !is_child;)
+        map_and_unmap();
+    if (is_child)
+        _exit(0);
+    puts("done");
+}
+
+static FRAME size_t descend(size_t depth)
+{
+    char local[512];
+
+    touch(local, sizeof local);
+    return depth ? descend(depth - 1) + (size_t)local[0] : 0;
+}
+
+/* As Rust's and LLVM's runtimes do, it sets up a signal stack only if it finds none. */
+static void recover_from_overflow(void)
+{
+    stack_t found;
+
+    sigaltstack(NULL, &found);
+    if (found.ss_flags & SS_DISABLE)
+        sigaltstack(&(stack_t){.ss_sp = map(MIB, WRITABLE), .ss_size = MIB}, NULL);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = jump_back, .sa_flags = SA_ONSTACK}, NULL);
+    if (!sigsetjmp(way_back, 1))
+        descend(100000000);
+    puts("recovered");
+}
+
+static void use_much_stack(int number)
+{
+    descend(400);
+    jump_back(number);
+}
+
+static void large_handler(void)
+{
+    char *area = map(2 * MIB, PROT_NONE);
+
+    signal(SIGSEGV, use_much_stack);
+    CHECK(mprotect(area + MIB, 16 * PAGE, WRITABLE) == 0);
+    sigaltstack(&(stack_t){.ss_sp = area + MIB, .ss_size = 16 * PAGE}, NULL);
+    if (!sigsetjmp(way_back, 1))
+        touch(area, 1);
+    puts("recovered");
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {{"hole", hole},
+                                                {"switched-stacks", switched_stacks},
+                                                {"lock-all", lock_all},
+                                                {"jump-out-of-mmap", jump_out_of_mmap},
+                                                {"fork-inside-mmap", fork_inside_mmap},
+                                                {"recover-from-overflow", recover_from_overflow},
+                                                {"large-handler", large_handler}};
+
+    return play(argc, argv, scenarios, LENGTH(scenarios));
+}
