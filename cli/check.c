@@ -29,7 +29,7 @@ static char slurm_config[1 << 16];
 static bool has_problem;
 
 /* A finding without a fix is one that is in order. */
-PRINTF_LIKE(2) static void find(const char *fix, const char *format, ...)
+PRINTF_LIKE(2) static void finding(const char *fix, const char *format, ...)
 {
     char text[2 * PATH_MAX];
     va_list arguments;
@@ -73,13 +73,13 @@ static void check_release(const char *plugin)
     char built[16];
 
     if (!plugstack_plugin_release(plugin, built, sizeof built))
-        find("give the full path of the installed " PLUGIN_FILE, "%s is missing, or is no plugin",
-             plugin);
+        finding("give the full path of the installed " PLUGIN_FILE,
+                "%s is missing, or is no plugin", plugin);
     else if (!text_starts_with(running.text, built))
-        find("build and install malt-dump again, against this Slurm's headers",
-             "the plugin is built for Slurm %s, and this is %s", built, running.text);
+        finding("build and install malt-dump again, against this Slurm's headers",
+                "the plugin is built for Slurm %s, and this is %s", built, running.text);
     else
-        find(NULL, "the plugin is built for this Slurm, %s", running.text);
+        finding(NULL, "the plugin is built for this Slurm, %s", running.text);
 }
 
 static void check_plugin(struct listing *listing)
@@ -96,15 +96,15 @@ static void check_plugin(struct listing *listing)
     text_format(fix, sizeof fix, "have it once, on every node, as: optional %s",
                 listing->count ? listing->plugin : PLUGIN_DIR "/" PLUGIN_FILE);
     if (listing->count != 1)
-        find(fix, "%s lists the plugin %u times", path, listing->count);
+        finding(fix, "%s lists the plugin %u times", path, listing->count);
     else if (listing->mistake.text[0])
-        find("correct that line; see spank-malt-dump(8)", "%s: %s", listing->file,
-             listing->mistake.text);
+        finding("correct that line; see spank-malt-dump(8)", "%s: %s", listing->file,
+                listing->mistake.text);
     else
-        find(NULL, "%s lists the plugin%s", listing->file,
-             listing->is_required
-                 ? "; it is `required`, so jobs fail if it cannot load: `optional` is safer"
-                 : "");
+        finding(NULL, "%s lists the plugin%s", listing->file,
+                listing->is_required
+                    ? "; it is `required`, so jobs fail if it cannot load: `optional` is safer"
+                    : "");
     if (listing->count)
         check_release(listing->plugin);
 }
@@ -112,16 +112,16 @@ static void check_plugin(struct listing *listing)
 static void check_limits(void)
 {
     if (!strcasestr(slurm_setting("SelectTypeParameters").text, "MEMORY"))
-        find("set SelectTypeParameters=CR_Core_Memory, or another that ends in _Memory",
-             "Slurm does not allocate memory");
+        finding("set SelectTypeParameters=CR_Core_Memory, or another that ends in _Memory",
+                "Slurm does not allocate memory");
     else if (strstr(slurm_setting("TaskPlugin").text, "cgroup") &&
              strcasecmp(slurm_setting("ConstrainRAMSpace").text, "yes") == 0)
-        find(NULL, "cgroups enforce memory limits");
+        finding(NULL, "cgroups enforce memory limits");
     else if (strcasestr(slurm_setting("JobAcctGatherParams").text, "OverMemoryKill"))
-        find(NULL, "Slurm's accounting enforces memory limits");
+        finding(NULL, "Slurm's accounting enforces memory limits");
     else
-        find("set TaskPlugin=task/cgroup, and ConstrainRAMSpace=yes in cgroup.conf",
-             "nothing enforces memory limits, so one job can use up a node");
+        finding("set TaskPlugin=task/cgroup, and ConstrainRAMSpace=yes in cgroup.conf",
+                "nothing enforces memory limits, so one job can use up a node");
 }
 
 static bool check_spool(const char *spool)
@@ -132,16 +132,16 @@ static bool check_spool(const char *spool)
     struct stat status;
 
     if (stat(spool, &status) < 0 || statfs(spool, &system) < 0)
-        find(fix, "the spool %s: %s", spool, strerror(errno));
+        finding(fix, "the spool %s: %s", spool, strerror(errno));
     else if (!S_ISDIR(status.st_mode) || (status.st_mode & 01003) != 01003)
-        find(fix, "the spool %s has the mode %o", spool, (unsigned)status.st_mode & 07777);
+        finding(fix, "the spool %s has the mode %o", spool, (unsigned)status.st_mode & 07777);
     else if (system.f_type != TMPFS_MAGIC)
-        find(fix, "the spool %s is not in memory, so it would slow jobs down", spool);
+        finding(fix, "the spool %s is not in memory, so it would slow jobs down", spool);
     else if (system.f_blocks && system.f_bavail * (uint64_t)system.f_bsize < SMALLEST_SPOOL)
-        find("free it, or mount it with a larger size", "the spool %s has under %d MiB free", spool,
-             SMALLEST_SPOOL >> 20);
+        finding("free it, or mount it with a larger size", "the spool %s has under %d MiB free",
+                spool, SMALLEST_SPOOL >> 20);
     else
-        return find(NULL, "the spool %s is usable", spool), true;
+        return finding(NULL, "the spool %s is usable", spool), true;
     return false;
 }
 
@@ -154,15 +154,15 @@ static void check_logouts(const char *spool)
 
     if (!path_is_within(spool, "/dev/shm") || is_private ||
         access("/run/systemd/system", F_OK) != 0)
-        find(NULL, "systemd's RemoveIPC does not reach the spool");
+        finding(NULL, "systemd's RemoveIPC does not reach the spool");
     else if (!spawn_capture(arguments, clock_now_us() + PATIENCE_SECONDS * SECOND, properties,
                             sizeof properties))
-        find(NULL, "logind does not answer; if it runs here, see that it has RemoveIPC=no");
+        finding(NULL, "logind does not answer; if it runs here, see that it has RemoveIPC=no");
     else if (strstr(properties, "RemoveIPC=yes"))
-        find("set RemoveIPC=no in logind.conf, or spool= to a tmpfs outside /dev/shm",
-             "systemd empties %s of a user's files when that user logs out of this node", spool);
+        finding("set RemoveIPC=no in logind.conf, or spool= to a tmpfs outside /dev/shm",
+                "systemd empties %s of a user's files when that user logs out of this node", spool);
     else
-        find(NULL, "a user's logout leaves the spool alone");
+        finding(NULL, "a user's logout leaves the spool alone");
 }
 
 /* A real run: the program lists its own mappings, which show its ledger. */
@@ -177,13 +177,13 @@ static void check_agent(const char *spool)
 
     text_format(option, sizeof option, "--spool=%s", spool);
     if (install_find_from_command(&install, &err) < 0)
-        find("install malt-dump again", "%s", err.text);
+        finding("install malt-dump again", "%s", err.text);
     else if (!spawn_capture(arguments, clock_now_us() + PATIENCE_SECONDS * SECOND, maps,
                             sizeof maps) ||
              !strstr(maps, "/" LEDGER_PREFIX))
-        find("`malt-dump run true` says why", "the agent, %s, does not start", install.agent);
+        finding("`malt-dump run true` says why", "the agent, %s, does not start", install.agent);
     else
-        find(NULL, "the agent starts");
+        finding(NULL, "the agent starts");
 }
 
 int command_check(int argc, char **argv)
@@ -204,14 +204,14 @@ int command_check(int argc, char **argv)
     } else if (spawn_capture(has_slurm, clock_now_us() + PATIENCE_SECONDS * SECOND, slurm_config,
                              sizeof slurm_config) ||
                access("/etc/slurm/slurm.conf", F_OK) == 0) {
-        find("see what `scontrol show config` says",
-             "Slurm does not answer, so the plugin was not checked");
+        finding("see what `scontrol show config` says",
+                "Slurm does not answer, so the plugin was not checked");
     } else {
-        find(NULL, "there is no Slurm here; the rest is what `malt-dump run` needs");
+        finding(NULL, "there is no Slurm here; the rest is what `malt-dump run` needs");
     }
     options_resolve(&listing.options, &(struct options){0}, &options);
     if (!options.enabled)
-        find("take enabled=no out of plugstack.conf", "the plugin is switched off");
+        finding("take enabled=no out of plugstack.conf", "the plugin is switched off");
     if (check_spool(options.spool)) {
         check_logouts(options.spool);
         check_agent(options.spool);

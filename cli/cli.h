@@ -20,6 +20,8 @@ command_fn command_watch, command_finish, command_verdict, command_node;
 /* Prints a message, with users' text in it made harmless, and returns the status. */
 int cli_fail(int status, const char *format, ...) PRINTF_LIKE(2);
 
+#define cli_warn(...) ((void)cli_fail(0, __VA_ARGS__))
+
 /* For what getopt_long has just refused, given an option string that begins with "+:" or ":". */
 struct option;
 int cli_refuse_option(int code, char **argv, const struct option *options);

@@ -58,7 +58,7 @@ static bool lacks_nodes(const struct verdict *old, const struct verdict *new)
     const struct job *earlier = &old->principal.record->job;
     const struct job *later = &new->principal.record->job;
 
-    return old->node_count != new->node_count &&strcmp(earlier->id, later->id) == 0;
+    return strcmp(earlier->id, later->id) == 0 && old->node_count != new->node_count;
 }
 
 int command_diff(int argc, char **argv)

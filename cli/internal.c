@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
-#include "lib/render/publish.h"
+#include "lib/watch/publish.h"
 #include "lib/watch/watch.h"
 
 static int refuse(const char *name)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "cli/cli.h"
+#include "lib/options/options.h"
 #include "lib/system/scontrol.h"
 
 static bool add_from(const char *parent, const char *job, struct collection *collection)
@@ -13,7 +14,7 @@ static bool add_from(const char *parent, const char *job, struct collection *col
 
     if (!parent || !*parent)
         return false;
-    text_format(folder, sizeof folder, "%s/malt-dump-%s", parent, job);
+    text_format(folder, sizeof folder, "%s/" FOLDER_PREFIX "%s", parent, job);
     return collection_add_folder(collection, strcmp(parent, ".") == 0 ? folder + 2 : folder, job) >
                0 ||
            collection_add_folder(collection, parent, job) > 0;
@@ -64,13 +65,14 @@ int locate_records(const char *job_or_path, struct collection *collection)
     /* A folder that is named like a job is more often something else. */
     if (collection->count + collection->problem_count == 0 && !strchr(job_or_path, '/')) {
         const char *job =
-            job_or_path + (text_starts_with(job_or_path, "malt-dump-") ? strlen("malt-dump-") : 0);
+            job_or_path +
+            (text_starts_with(job_or_path, FOLDER_PREFIX) ? strlen(FOLDER_PREFIX) : 0);
 
         recover_abandoned_steps(NULL, job);
         locate_job(job, collection);
     }
     for (size_t i = 0; i < collection->problem_count; i++)
-        cli_fail(0, "skipping %s", collection->problems[i]);
+        cli_warn("skipping %s", collection->problems[i]);
     if (collection->count > 0)
         return 0;
     if (is_path)

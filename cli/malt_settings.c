@@ -217,5 +217,7 @@ int malt_settings_apply(const struct malt_settings *settings, struct options *op
     for (size_t i = 0; i < ARRAY_LENGTH(idle_keys); i++)
         if (reading.is_idle_given[i])
             text_append(idle, sizeof idle, "%s%s", idle[0] ? ", " : "", idle_keys[i]);
-    return idle[0] ? cli_fail(0, "these MALT settings have no effect here: %s", idle) : 0;
+    if (idle[0])
+        cli_warn("these MALT settings have no effect here: %s", idle);
+    return 0;
 }

@@ -7,8 +7,8 @@
 #include "cli/cli.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/launch/launch.h"
 #include "lib/state/state.h"
-#include "lib/watch/watch.h"
 
 enum { HOURS_BEFORE_CLEARING = 24 };
 
@@ -42,17 +42,16 @@ static void recover_step(const char *name, void *argument)
         install_find_from_command(&install, &err) == 0 &&
         (search->job ||
          clock_now_us() > state->looked_us + (uint64_t)HOURS_BEFORE_CLEARING * 3600 * SECOND)) {
-        const char ending[] = {'0' + ENDED_UNSEEN, '\0'};
-        const char *arguments[] = {install.command,      "finish", search->path,
-                                   state->plan.job.step, ending,   NULL};
         struct helper_environment helper;
+        struct finisher finisher = {install.command, search->path, state->plan.job.step,
+                                    ENDED_UNSEEN, helper.entries};
 
-        launch_helper_environment(&launch_own_environment, &helper);
-        struct spawn spawn = {arguments, helper.entries, -1, true, NULL, NULL};
+        environment_for_helper(&environment_own, &helper);
         if (search->job)
-            spawn_wait(spawn_start(&spawn), clock_now_us() + FINISHER_SECONDS * SECOND);
+            finisher_run(&finisher, &err);
         else
-            spawn_detached(&spawn); /* another job's trouble must not hold this one up */
+            finisher_start_detached(
+                &finisher); /* another job's trouble must not hold this one up */
     }
     free(state);
 }

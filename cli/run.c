@@ -11,6 +11,7 @@
 
 #include "cli/cli.h"
 #include "cli/malt_settings.h"
+#include "cli/supervisor.h"
 #include "lib/base/memory.h"
 #include "lib/launch/launch.h"
 #include "lib/launch/scheduler.h"
@@ -136,19 +137,6 @@ static __attribute__((noreturn)) void execute(char **command)
                    strerror(errno)));
 }
 
-/* What the terminal sends reaches the command by itself, and so does what it sends its own group.
- */
-static int wait_passing_signals(pid_t child, const sigset_t *signals)
-{
-    int status = 0;
-
-    for (siginfo_t info; waitpid(child, &status, WNOHANG) == 0;)
-        if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD &&
-            info.si_code != SI_KERNEL && info.si_pid != child)
-            kill(child, info.si_signo);
-    return status;
-}
-
 static int end_like(int status)
 {
     sigset_t only;
@@ -188,21 +176,21 @@ static int supervise(struct launch *launch, char **command)
         /* Whoever kills us with SIGKILL means the command. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (launch_task(launch, &err) < 0)
-            cli_fail(0, "not watching this command: %s", err.text);
+            cli_warn("not watching this command: %s", err.text);
         sigaction(SIGCHLD, &child_action, NULL);
         sigprocmask(SIG_SETMASK, &before, NULL);
         execute(command);
     }
     if (child < 0)
         return cli_fail(EXIT_OWN_FAILURE, "cannot start %s: %s", command[0], strerror(errno));
-    int status = wait_passing_signals(child, &passed);
+    int status = supervisor_wait(child, &passed, command);
 
     spool_path(plan->options.spool, geteuid(), plan->job.id, spool);
-    launch_helper_environment(&launch_own_environment, &helper);
-    if (launch_finisher(&(struct finisher){launch->install.command, spool, plan->job.step,
-                                           launch_ending_of(status), helper.entries, NULL, NULL},
-                        &err) < 0)
-        cli_fail(0, "%s", err.text);
+    environment_for_helper(&environment_own, &helper);
+    if (finisher_run(&(struct finisher){launch->install.command, spool, plan->job.step,
+                                        ending_of(status), helper.entries, NULL, NULL},
+                     &err) < 0)
+        cli_warn("%s", err.text);
     return end_like(status);
 }
 
@@ -226,13 +214,13 @@ int command_run(int argc, char **argv)
         return status;
     if (request.options.mode.kind == MODE_UNSET)
         request.options.mode.kind = has_trigger(&request.options) ? MODE_OOM : MODE_BARE;
-    launch.environment = launch_own_environment;
+    launch.environment = environment_own;
     if (!options_resolve(&(struct options){0}, &request.options, &plan->options)) {
         launch_without_agent(&launch.environment);
         execute(request.command);
     }
     if (install_find_from_command(&launch.install, &err) < 0) {
-        cli_fail(0, "not watching this command: %s", err.text);
+        cli_warn("not watching this command: %s", err.text);
         execute(request.command);
     }
     launch.stated_limit = scheduler_discover(&launch.environment, &plan->job);

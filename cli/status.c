@@ -89,10 +89,10 @@ static void read_fresh(const char *job, struct collection *collection, struct no
 
 static int refuse_job(const char *job)
 {
-    return cli_fail(
-        EXIT_FAILURE,
-        "job %s is not running under malt-dump; for one that has ended, try malt-dump report %s",
-        job, job);
+    return cli_fail(EXIT_FAILURE,
+                    "job %s is not running under malt-dump, or did not answer; for one that has "
+                    "ended, try malt-dump report %s",
+                    job, job);
 }
 
 static int write_status(struct collection *collection, const struct request *request)

@@ -8,7 +8,6 @@
 enum { MODE_OPTION = -1, REQUIRED_VALUE = 1, OPTIONAL_VALUE = 2 };
 
 static struct options site, job;
-static struct error site_mistake;
 
 static void name_option(int index, char *name, size_t size)
 {
@@ -44,6 +43,8 @@ static void register_option(spank_t spank, int index, const char *placeholder, c
 
 void arguments_register(spank_t spank, int count, char **arguments)
 {
+    struct error site_mistake = {""};
+
     site = job = (struct options){0};
     for (int i = 0; i < count; i++)
         options_set_site_argument(&site, arguments[i], &site_mistake);

@@ -8,6 +8,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/system/spawn.h"
 #include "spank/plugin.h"
 
 enum { VERDICT_SECONDS = 30, MOST_COMPONENTS = 16 };
@@ -69,7 +70,7 @@ static bool print_verdict(const struct plan *plan)
     const char *arguments[] = {
         install.command, "verdict",          plan->job.id, plan->job.step, since, plan->workdir,
         plan->dir,       plan->fallback_dir, NULL};
-    launch_helper_environment(&launch_own_environment, &helper);
+    environment_for_helper(&environment_own, &helper);
     return spawn_wait(spawn_start(&(struct spawn){arguments, helper.entries, .output = -1}),
                       clock_now_us() + VERDICT_SECONDS * SECOND) == 0;
 }
@@ -93,7 +94,7 @@ static void await_job(const struct job *job)
         return;
     arguments_resolve(&plan->options);
     plan->job = *job;
-    launch_name_folders(plan, &launch_own_environment);
+    plan_name_folders(plan, &environment_own);
     mark_unseen(plan, true);
     plans[plan_count++] = plan;
 }

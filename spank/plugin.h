@@ -16,6 +16,7 @@ bool arguments_resolve(struct options *options);
 /* Takes up options that Slurm left in a batch step's environment without calling back. */
 void arguments_recover(spank_t spank);
 
+/* plugin.c: for every context. */
 int plugin_find_install(struct install *install, struct error *err);
 
 /* The job's and the step's id, which srun and slurmstepd both know. */

@@ -1,6 +1,6 @@
 /* What runs as root, besides the parsing of options. It opens no path and parses no file that the
- * user controls: it counts tasks, sees that there is room, and forks a finisher that gives up every
- * privilege before it does anything else. */
+ * user controls. It counts tasks, lends a full job room (loan.h), and forks a finisher that drops
+ * its OOM immunity, joins the tasks' mount namespace and becomes the user before it executes. */
 #include <fcntl.h>
 #include <grp.h>
 #include <sched.h>
@@ -142,11 +142,10 @@ void stepd_finish(spank_t spank)
     arguments_resolve(&options);
     plugin_identify(spank, &job);
     spool_path(options.spool, identity.user, job.id, spool);
-    launch_helper_environment(&environment, &helper);
-    if (launch_finisher(&(struct finisher){install.command, spool, job.step, step.ending,
-                                           helper.entries, become_user, &identity,
-                                           .takes_loan = true},
-                        &err) < 0)
+    environment_for_helper(&environment, &helper);
+    if (finisher_run(&(struct finisher){install.command, spool, job.step, step.ending,
+                                        helper.entries, become_user, &identity, .takes_loan = true},
+                     &err) < 0)
         slurm_spank_log("malt-dump: %s", err.text);
 }
 
@@ -158,8 +157,8 @@ void stepd_task_ended(spank_t spank)
     spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &local_tasks);
     spank_get_item(spank, S_TASK_EXIT_STATUS, &status);
     step.has_tasks = true;
-    if (launch_ending_of(status) > step.ending)
-        step.ending = launch_ending_of(status);
+    if (ending_of(status) > step.ending)
+        step.ending = ending_of(status);
     if (++step.ended_tasks == local_tasks)
         stepd_finish(spank);
 }

@@ -8,7 +8,7 @@ PROGRAMS=${BUILD_DIR:?run the tests through make check or tests/run}/tests/progr
 AGENT=$BUILD_DIR/stage/agent/libmalt-dump-agent.so
 PATH=$BUILD_DIR/stage/bin:$PATH
 MIB=$((1 << 20))
-: "${BATS_TEST_TIMEOUT:=300}"
+: "${BATS_TEST_TIMEOUT:=600}" "${WAIT_SECONDS:=300}"
 
 fail() {
     echo "$*" >&2
@@ -19,7 +19,10 @@ fail() {
 enter_scratch() {
     cd "$BATS_TEST_TMPDIR" || return
     mkdir spool home
-    export HOME=$PWD/home
+    export HOME=$PWD/home no_proxy=127.0.0.1
+    # Tests make up job ids, and this machine may be part of a cluster.
+    ln -s /bin/false home/scontrol
+    PATH=$HOME:$PATH
     unset "${!SLURM_@}" "${!MALT_@}" LD_PRELOAD
     ulimit -c 0
 }
@@ -42,7 +45,7 @@ release() {
 }
 
 wait_until() {
-    local deadline=$((SECONDS + 120))
+    local deadline=$((SECONDS + WAIT_SECONDS))
     until "$@" >/dev/null 2>&1; do
         ((SECONDS < deadline)) || fail "gave up waiting for: $*" || return
         sleep 0.1

@@ -7,9 +7,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
+#include "lib/capture/machine.h"
 #include "lib/capture/members.h"
 #include "lib/capture/sites.h"
-#include "lib/inspect/machine.h"
 #include "lib/inspect/shared.h"
 
 enum { SITES_PER_DUMP = 1536, FEWEST_SITES = 8, MOST_SITES = 128, MOST_SHARED_FILES = 8 };
@@ -32,6 +32,7 @@ void capture_record(struct record *record, const struct state *state, uint32_t l
                         .finished = state->is_concluded,
                         .updated_at = clock_seconds(clock_read_us(CLOCK_REALTIME)),
                         .kills = state->job_kills,
+                        .undumped_failures = state->undumped_failures,
                         .machine = {.memory = proc_read_node_usage(&node),
                                     .free_at_start = state->node_free_at_start,
                                     .cache_at_start = state->node_cache_at_start,
@@ -76,6 +77,8 @@ static uint64_t zero_if_unlimited(uint64_t limit)
 static void add_failure(struct capture *capture, struct process *process,
                         const struct ledger *ledger)
 {
+    enum { MORE_THAN_AN_ERROR_MESSAGE = 512 << 10 };
+    const struct ledger_status *status = &ledger->header.status;
     const struct ledger_failure *failure = &ledger->header.failure;
 
     *ARRAY_PUSH(process->failures, process->failure_count) = (struct failure){
@@ -84,6 +87,8 @@ static void add_failure(struct capture *capture, struct process *process,
         .error = failure->error,
         .thread = failure->tid,
         .is_openmp = failure->is_openmp != 0,
+        .went_on = status->end == LEDGER_EXITED &&
+                   status->allocated_bytes >= failure->allocated_bytes + MORE_THAN_AN_ERROR_MESSAGE,
         .stack = builder_stack(&capture->builder, ledger, failure->frames, failure->depth, false),
         .size = failure->size,
         .address_space_limit = zero_if_unlimited(failure->address_space_limit),
@@ -180,8 +185,7 @@ static void add_process(struct capture *capture, struct member *member, const st
     struct process *process = ARRAY_PUSH(capture->dump.processes, capture->dump.process_count);
     const struct look *look = &member->watched->look;
     bool is_prominent = member == capture->members;
-    bool has_failed = member->fate == FATE_VICTIM && event->trigger > TRIGGER_OOM_KILL &&
-                      event->trigger < TRIGGER_KILLED;
+    bool has_failed = member->fate == FATE_VICTIM && !trigger_is_kill(event->trigger);
 
     describe_process(process, member, own, event);
     if (member->ledger)
@@ -251,8 +255,7 @@ static bool wants_profile(const struct member *member, const struct event *event
 {
     if (event->trigger == TRIGGER_STATUS || event->trigger == TRIGGER_PEER)
         return false;
-    return member->is_subject ||
-           !(event->trigger <= TRIGGER_STACK || event->trigger == TRIGGER_ALLOCATION_COUNT);
+    return member->is_subject || !trigger_is_per_process(event->trigger);
 }
 
 /* A process may end before the event that it caused is seen, and the gauge then reads low. */

@@ -20,6 +20,7 @@ struct collection {
     void (*trim)(struct record *record, const void *context);
     const void *context;
     void (*progress)(size_t done, size_t total);
+    double span_s; /* a folder's files that are this much older than its newest are not read */
 };
 
 void collection_add_file(struct collection *collection, const char *path);

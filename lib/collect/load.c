@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/file.h"
@@ -198,6 +199,31 @@ static size_t list_files(struct collection *collection, const char *folder, cons
     return count;
 }
 
+static time_t written_at(const struct load *load)
+{
+    struct stat status;
+
+    return stat(load->path, &status) == 0 ? status.st_mtime : 0;
+}
+
+/* The file server's clock may be far behind ours, and one node's far ahead. */
+static void drop_old_files(struct batch *batch, double span_s)
+{
+    time_t newest = 0;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < batch->count; i++)
+        newest = (time_t)most((uint64_t)newest, (uint64_t)written_at(&batch->loads[i]));
+    newest = (time_t)least((uint64_t)newest, (uint64_t)time(NULL));
+    for (size_t i = 0; i < batch->count; i++) {
+        if (difftime(newest, written_at(&batch->loads[i])) <= span_s)
+            batch->loads[kept++] = batch->loads[i];
+        else
+            free(batch->loads[i].path);
+    }
+    batch->count = kept;
+}
+
 size_t collection_add_folder(struct collection *collection, const char *folder, const char *job)
 {
     struct batch batch = {.collection = collection};
@@ -207,6 +233,8 @@ size_t collection_add_folder(struct collection *collection, const char *folder, 
 
     text_format(prefix, sizeof prefix, RECORD_PREFIX "%s%s", job ? job : "", job ? "." : "");
     batch.count = list_files(collection, folder, prefix, &batch.loads);
+    if (collection->span_s > 0)
+        drop_old_files(&batch, collection->span_s);
     bool has_records = batch.count > 0;
     if (has_records)
         load_all(&batch);

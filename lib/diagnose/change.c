@@ -71,7 +71,7 @@ static int by_growth(const void *a, const void *b)
     return (change_of(a) < change_of(b)) - (change_of(a) > change_of(b));
 }
 
-static bool is_one_build(const struct verdict *old, const struct verdict *new)
+static bool is_one_job(const struct verdict *old, const struct verdict *new)
 {
     return strcmp(old->principal.record->job.id, new->principal.record->job.id) == 0 &&
            measure_is_resident(old->measure);
@@ -104,7 +104,7 @@ void changes_create(struct changes *changes, const struct verdict *old, const st
         }
     }
     map_clear(&by_lines);
-    if (!is_one_build(old, new))
+    if (!is_one_job(old, new))
         pair_moved_sites(changes);
     for (size_t i = 0; i < changes->count; i++)
         if (changes->items[i].before != changes->items[i].after)

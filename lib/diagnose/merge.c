@@ -197,15 +197,15 @@ void merge_order_sites(struct verdict *verdict)
 
 static int by_held(const void *a, const void *b)
 {
-    return descending(((const struct victim *)a)->process->held,
-                      ((const struct victim *)b)->process->held);
+    return descending(((const struct process_ref *)a)->process->held,
+                      ((const struct process_ref *)b)->process->held);
 }
 
 /* A rank is its largest process: the others are its launcher, its shell or its helpers. */
 void merge_ranks(struct verdict *verdict)
 {
     struct rank_summary *summary = &verdict->ranks;
-    struct victim *ranks = NULL;
+    struct process_ref *ranks = NULL;
     struct map known = {0};
     size_t count = 0;
 
@@ -216,9 +216,9 @@ void merge_ranks(struct verdict *verdict)
                 process->rank < 0 ? SIZE_MAX : map_intern(&known, (uint64_t)process->rank, count);
 
             if (index == count)
-                *ARRAY_PUSH(ranks, count) = (struct victim){*view, process};
+                *ARRAY_PUSH(ranks, count) = (struct process_ref){*view, process};
             else if (index < count && process->held > ranks[index].process->held)
-                ranks[index] = (struct victim){*view, process};
+                ranks[index] = (struct process_ref){*view, process};
         }
     }
     uint64_t *values = memory_zeroed(count, sizeof *values);
@@ -226,7 +226,7 @@ void merge_ranks(struct verdict *verdict)
         values[i] = ranks[i].process->held;
     summary->held = spread_of(values, count);
     ARRAY_SORT(ranks, count, by_held);
-    summary->outliers = ranks;
+    summary->by_size = ranks;
     while (summary->outlier_count < count / 2 &&
            ranks[summary->outlier_count].process->held >=
                2 * summary->held.median + verdict->principal.dump->limit.bytes / 50)

@@ -40,6 +40,7 @@ static void note_gaps(struct verdict *verdict)
         {GAP_THINNED, "had more live blocks than fit, so it was sampled more thinly"},
         {GAP_DEEP_STACKS, "has stacks that were cut after their innermost 96 frames"},
     };
+    _Static_assert(LEDGER_MAX_DEPTH == 96, "the last text names it");
     const struct dump *dump = verdict->principal.dump;
 
     for (size_t i = 0; i < ARRAY_LENGTH(gaps); i++) {
@@ -110,8 +111,36 @@ static void note_swapping(struct verdict *verdict)
                      BYTES(swapped));
 }
 
+static void note_other_failures(struct verdict *verdict)
+{
+    const struct record *record = verdict->principal.record;
+    const struct dump *principal = verdict->principal.dump;
+
+    if (!verdict->has_failed)
+        return;
+    if (principal->process_count > 0 && principal->processes->failure_count > 0 &&
+        principal->processes->failures->went_on)
+        verdict_note(verdict, "the program allocated again after that refusal, so it may have "
+                              "failed for another reason");
+    for (const struct dump *dump = record->dumps; dump < record->dumps + record->dump_count;
+         dump++) {
+        if (trigger_is_failure(dump->trigger) && dump->trigger != principal->trigger) {
+            verdict_note(
+                verdict,
+                "there was also a failure of another kind, %s: report --dump=%u explains it",
+                trigger_names[dump->trigger], dump->number);
+            break;
+        }
+    }
+    if (record->undumped_failures)
+        verdict_note(verdict, "%u more %s failed later on %s, with no dump",
+                     record->undumped_failures,
+                     record->undumped_failures == 1 ? "process" : "processes", record->job.node);
+}
+
 void notes_add_all(struct verdict *verdict)
 {
+    note_other_failures(verdict);
     note_gaps(verdict);
     note_names(verdict);
     note_swapping(verdict);

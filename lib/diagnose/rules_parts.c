@@ -30,16 +30,29 @@ static void advise_more(const struct verdict *verdict, uint64_t more, struct cau
     advise_request(verdict, used + most(more, used / 4), AT_LEAST, cause);
 }
 
+static const char *clear_the_heap(const struct verdict *verdict)
+{
+    return is_share(verdict, verdict->parts[PART_HEAP] + verdict->parts[PART_MAPPINGS], 20)
+               ? ""
+               : " The heap is not at fault.";
+}
+
+/* NULL for a file that its owner could keep elsewhere. */
+static const char *name_of_nameless(const char *path)
+{
+    if (text_starts_with(path, "/dev/zero"))
+        return "a shared anonymous mapping";
+    if (text_starts_with(path, "/SYSV"))
+        return "a System V segment";
+    return text_starts_with(path, "/memfd:") ? path : NULL;
+}
+
 static void name_shared_file(const struct dump *dump, const struct shared_file *file,
                              struct cause *cause)
 {
-    const char *name = file->path;
+    const char *name = name_of_nameless(file->path);
 
-    if (text_starts_with(name, "/dev/zero"))
-        name = "a shared anonymous mapping";
-    else if (text_starts_with(name, "/SYSV"))
-        name = "a System V segment";
-    SAY(cause, "%.120s (%s", name, BYTES(file->size));
+    SAY(cause, "%.120s (%s", name ? name : file->path, BYTES(file->size));
     EACH_PROCESS (process, dump) {
         if (file->holder && process->pid == file->holder)
             SAY(cause, ", held by %s", process_phrase(process).text);
@@ -55,7 +68,7 @@ bool rule_shared_memory(const struct verdict *verdict, struct cause *cause)
     if (!is_share(verdict, shared, 25))
         return false;
     cause->kind = "shared-memory";
-    cause->weight = 2 * (double)shared;
+    cause->weight = (double)shared;
     SAY(cause,
         "%s is shared memory, or files on a file system in memory, which count against the limit",
         BYTES(shared));
@@ -64,9 +77,9 @@ bool rule_shared_memory(const struct verdict *verdict, struct cause *cause)
         SAY(cause, i ? ", " : ": ");
         name_shared_file(dump, &dump->shared_files[i], cause);
     }
-    SAY(cause,
-        is_share(verdict, verdict->parts[PART_HEAP], 20) ? "." : ". The heap is not at fault.");
-    ADVISE(cause, "keep such files on a disk, or ");
+    SAY(cause, ".%s", clear_the_heap(verdict));
+    if (dump->shared_file_count == 0 || !name_of_nameless(dump->shared_files->path))
+        ADVISE(cause, "keep such files on a disk, or ");
     advise_more(verdict, 0, cause);
     return true;
 }
@@ -171,8 +184,7 @@ bool rule_dirty_cache(const struct verdict *verdict, struct cause *cause)
     SAY(cause,
         "%s was file data that had been written but had not reached the storage: the job wrote "
         "faster than that could take it.%s",
-        BYTES(dirty),
-        is_share(verdict, verdict->parts[PART_HEAP], 20) ? "" : " The heap is not at fault.");
+        BYTES(dirty), clear_the_heap(verdict));
     ADVISE(cause, "call fsync now and then while writing, or write to a local disk, and tell the "
                   "site's staff");
     return true;

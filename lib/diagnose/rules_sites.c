@@ -173,19 +173,19 @@ static bool requested_alike(const struct verdict *verdict, const struct process 
     size_t alike = 0;
 
     for (size_t i = 0; i < verdict->ranks.held.count; i++)
-        alike += verdict->ranks.outliers[i].process->live >= outlier->live / 3 * 2;
+        alike += verdict->ranks.by_size[i].process->live >= outlier->live / 3 * 2;
     return outlier->live >= outlier->held / 2 && 2 * alike > verdict->ranks.held.count;
 }
 
 bool rule_imbalance(const struct verdict *verdict, struct cause *cause)
 {
     const struct rank_summary *ranks = &verdict->ranks;
-    const struct victim *outlier = ranks->outliers;
+    const struct process_ref *outlier = ranks->by_size;
 
-    while (outlier < ranks->outliers + ranks->outlier_count &&
+    while (outlier < ranks->by_size + ranks->outlier_count &&
            outlier->view.dump != verdict->principal.dump)
         outlier++;
-    if (outlier == ranks->outliers + ranks->outlier_count ||
+    if (outlier == ranks->by_size + ranks->outlier_count ||
         requested_alike(verdict, outlier->process) ||
         !is_share(verdict, outlier->process->held - ranks->held.median, 15))
         return false;
@@ -241,6 +241,8 @@ bool rule_replicated(const struct verdict *verdict, struct cause *cause)
     size_t ranks = most(copies, cause->site->holdings[0].process->rank >= 0 ? job->local_tasks : 0);
     uint64_t rest = excess(dump->used, cause->site->here.resident);
     uint64_t fitting = dump->limit.bytes / with_margin(each + rest / ranks);
+    if (fitting == 0)
+        return false;
     cause->kind = "replicated";
     cause->weight = 9 * (double)cause->site->here.resident;
     SAY(cause,
@@ -248,7 +250,7 @@ bool rule_replicated(const struct verdict *verdict, struct cause *cause)
         "%llu fit in the limit.",
         copies, BYTES(each), WHERE(cause->site), (unsigned long long)fitting);
     advise_request(verdict, with_margin(each * ranks + rest), AT_LEAST, cause);
-    if (fitting > 0 && job->scheduler == SCHEDULER_SLURM && job->request_form == REQUEST_PER_NODE)
+    if (job->scheduler == SCHEDULER_SLURM && job->request_form == REQUEST_PER_NODE)
         ADVISE(cause, ", or use more nodes with --ntasks-per-node=%llu",
                (unsigned long long)fitting);
     ADVISE(cause, "; if the copies are the same, one in shared memory would do");

@@ -39,15 +39,21 @@ static bool is_in_focus(struct view view, const struct focus *focus)
            (!focus->has_rank || has_rank(view.dump, focus->rank));
 }
 
-/* A record's first failure or, if it has none, its last dump. */
+/* A script may well go on after a helper is refused memory, so a kill matters more. */
+static int gravity(const struct dump *dump)
+{
+    return trigger_is_failure(dump->trigger) + trigger_is_kill(dump->trigger);
+}
+
+/* The first of a record's gravest failures or, if it has none, its last dump. */
 static struct view main_view(const struct record *record, const struct focus *focus)
 {
     struct view found = {record, NULL};
 
-    for (size_t i = 0;
-         i < record->dump_count && !(found.dump && trigger_is_failure(found.dump->trigger)); i++)
-        if (is_in_focus((struct view){record, &record->dumps[i]}, focus))
-            found.dump = &record->dumps[i];
+    for (const struct dump *dump = record->dumps; dump < record->dumps + record->dump_count; dump++)
+        if (is_in_focus((struct view){record, dump}, focus) &&
+            (!found.dump || gravity(found.dump) == 0 || gravity(dump) > gravity(found.dump)))
+            found.dump = dump;
     return found;
 }
 
@@ -62,11 +68,9 @@ void verdict_trim(struct record *record, const void *focus)
 
 static bool is_more_principal(struct view view, struct view best)
 {
-    bool has_failed = trigger_is_failure(view.dump->trigger);
-
-    if (!best.dump || has_failed != trigger_is_failure(best.dump->trigger))
-        return !best.dump || has_failed;
-    return has_failed ? time_of(view) < time_of(best) : fullness(view) > fullness(best);
+    if (!best.dump || gravity(view.dump) != gravity(best.dump))
+        return !best.dump || gravity(view.dump) > gravity(best.dump);
+    return gravity(view.dump) ? time_of(view) < time_of(best) : fullness(view) > fullness(best);
 }
 
 static int relevance(struct view view, struct view principal)
@@ -133,7 +137,7 @@ static void add_victims_of(struct verdict *verdict, struct view view)
     for (size_t i = 0; i < view.dump->process_count; i++)
         if (process_is_victim(&view.dump->processes[i]))
             *ARRAY_PUSH(verdict->victims, verdict->victim_count) =
-                (struct victim){view, &view.dump->processes[i]};
+                (struct process_ref){view, &view.dump->processes[i]};
 }
 
 static bool is_of_step(const struct record *record, const struct focus *focus)
@@ -194,10 +198,10 @@ static void find_causes(struct verdict *verdict)
 
     if (dump->trigger == TRIGGER_OOM_KILL && !dump->hit_limit)
         apply(verdict, of_the_node);
-    else if (dump->trigger != TRIGGER_OOM_KILL && dump->trigger != TRIGGER_KILLED)
+    else if (!trigger_is_kill(dump->trigger))
         apply(verdict, of_refusals);
     bool is_settled = verdict->cause_count > 0 && verdict->causes[0].weight >= DECISIVE;
-    if (!is_settled && (dump->trigger == TRIGGER_OOM_KILL || dump->trigger == TRIGGER_KILLED))
+    if (!is_settled && trigger_is_kill(dump->trigger))
         apply(verdict, of_a_full_limit);
     else if (is_settled && strcmp(verdict->causes[0].kind, "address-space") == 0)
         apply(verdict, of_growth);
@@ -277,7 +281,7 @@ void verdict_destroy(struct verdict *verdict)
     free(verdict->sites);
     free(verdict->causes);
     free(verdict->victims);
-    free(verdict->ranks.outliers);
+    free(verdict->ranks.by_size);
     free(verdict->nodes);
     free(verdict);
 }

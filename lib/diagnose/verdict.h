@@ -89,15 +89,15 @@ struct cause {
     struct merged_site *site;
 };
 
-struct victim {
+struct process_ref {
     struct view view;
     const struct process *process;
 };
 
 struct rank_summary {
     struct spread held;
-    struct victim *outliers; /* at twice the median and more, largest first */
-    size_t outlier_count;
+    struct process_ref *by_size; /* all of them, largest first */
+    size_t outlier_count;        /* the first so many are at twice the median and more */
 };
 
 struct burst {
@@ -120,7 +120,7 @@ struct verdict {
     const struct record *records;
     size_t record_count;
     struct view
-        principal;      /* the first failure or, if there is none, the fullest node's last dump */
+        principal;      /* the first kill, else the first failure, else the fullest node's last */
     struct view *nodes; /* a dump of each node, at about that time; the principal first */
     size_t node_count, failed_node_count;
     bool has_failed;
@@ -129,7 +129,7 @@ struct verdict {
     uint64_t peak;
     double full_s; /* when the principal node came within a few percent of its last figure */
     struct burst burst;
-    struct victim *victims;
+    struct process_ref *victims;
     size_t victim_count;
     struct rank_summary ranks;
     uint64_t parts[PART_COUNT], parts_total;

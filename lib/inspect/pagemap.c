@@ -1,11 +1,11 @@
 #include "lib/inspect/pagemap.h"
 
 #include <stdbool.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "lib/base/hash.h"
 #include "lib/base/number.h"
+#include "lib/system/proc.h"
 
 enum { PRESENT_BIT = 63, SWAPPED_BIT = 62, FILE_BIT = 61, EXCLUSIVE_BIT = 56 };
 enum { BATCH = 512, PAGES_PER_READ = 64, MOST_POINTS = 512, MOST_BISECTIONS = 6 };
@@ -17,10 +17,7 @@ static uint64_t page_size(void)
 
 static void read_entries(int fd, uint64_t page, uint64_t *entries, size_t count)
 {
-    ssize_t length = pread(fd, entries, count * sizeof *entries, (off_t)(page * sizeof *entries));
-    size_t filled = length < 0 ? 0 : (size_t)length;
-
-    memset((char *)entries + filled, 0, count * sizeof *entries - filled);
+    proc_read_at(fd, entries, count * sizeof *entries, (off_t)(page * sizeof *entries));
 }
 
 static unsigned kind_of(uint64_t entry)

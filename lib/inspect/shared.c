@@ -13,6 +13,7 @@
 #include "lib/base/text.h"
 #include "lib/inspect/pagemap.h"
 #include "lib/ledger/format.h"
+#include "lib/ledger/settings.h"
 
 enum { MOST_ENTRIES = 4096, DEEPEST_FOLDER = 6, MOST_SEGMENTS = 16, SECTOR = 512 };
 
@@ -25,7 +26,7 @@ static bool is_on_tmpfs(const char *path)
 
 static bool is_ledger(const char *path)
 {
-    return text_starts_with(path_base(path), LEDGER_PREFIX) && strstr(path, "/malt-dump-");
+    return text_starts_with(path_base(path), LEDGER_PREFIX) && strstr(path, "/" SPOOL_PREFIX);
 }
 
 /* By name alone: the file may be deleted, and asking a hung file system would hang the watcher. */

@@ -4,13 +4,17 @@
 
 #include <sys/types.h>
 
+#include "lib/launch/environment.h"
 #include "lib/options/options.h"
 #include "lib/system/job.h"
 #include "lib/system/limit.h"
 
+/* The folder that a relative dir starts from. Slurm passes SLURM_ names on under any --export. */
+#define ENV_WORKDIR "SLURM_MALT_DUMP_WORKDIR"
+
 enum { FOLDER_SIZE = 2048 };
 
-/* Plugin and command may be upgraded while a job runs. Change this with any struct in the file. */
+/* Plugin and command may be upgraded while a job runs. Change this with any struct here. */
 #define PLAN_MAGIC (0x014e414c50444d00U + sizeof(struct plan) % 256)
 
 struct plan {
@@ -40,5 +44,11 @@ struct task_entry {
 
 /* The kernel's kill count, from the closest place that has all of the step's processes. */
 uint64_t plan_read_kills(const struct plan *plan);
+
+/* Puts the plan's fallback folder in that home, unless it is NULL or no absolute path. */
+void plan_fall_back_on(const char *home, struct plan *plan);
+
+/* Fills in the plan's three folders, from its options and job. */
+void plan_name_folders(struct plan *plan, const struct environment *environment);
 
 #endif

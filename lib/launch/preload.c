@@ -1,4 +1,7 @@
 #include "lib/launch/preload.h"
+#include "lib/base/text.h"
+#include "lib/launch/install.h"
+#include "lib/ledger/settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef MALT_DUMP_LAUNCH_PRELOAD_H
 #define MALT_DUMP_LAUNCH_PRELOAD_H
 
-#include "lib/launch/launch.h"
+#include "lib/launch/environment.h"
 
 /* In front, so that it sees the calls that a preloaded allocator serves. */
 void preload_add(const struct environment *environment, const char *agent);

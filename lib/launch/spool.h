@@ -16,7 +16,6 @@
 #include "lib/base/error.h"
 #include "lib/ledger/settings.h"
 
-#define SPOOL_PREFIX "malt-dump-"
 #define SPOOL_STEP_PREFIX "step-"
 #define SPOOL_STATE ".state"
 #define SPOOL_TASKS ".tasks"

@@ -8,6 +8,7 @@
 
 #include "lib/ledger/format.h"
 
+#define SPOOL_PREFIX "malt-dump-"
 #define ENV_SPOOL "MALT_DUMP_SPOOL"
 #define ENV_SETTINGS "MALT_DUMP_AGENT"
 

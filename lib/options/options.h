@@ -7,6 +7,9 @@
 
 #include "lib/options/value.h"
 
+/* With the job's id, the name of its folder by default, and in the home. */
+#define FOLDER_PREFIX "malt-dump-"
+
 #define SAMPLE_AUTOMATIC 0
 #define SAMPLE_ALL UINT64_MAX
 #define PROFILES_ALL UINT32_MAX

@@ -103,7 +103,8 @@ static const struct schema parts_schema = SCHEMA(parts_fields);
 #define STRUCT struct failure
 static const struct field failure_fields[] = {
     FIELD(U32, count), FIELD_OF(NAME, call, ledger_call_names), FIELD(I32, error),
-    FIELD(I32, thread), FIELD(BOOL, is_openmp), FIELD(U32, stack), FIELD(BITS, size), FIELD(U64, address_space_limit),
+    FIELD(I32, thread), FIELD(BOOL, is_openmp), FIELD(BOOL, went_on), FIELD(U32, stack),
+    FIELD(BITS, size), FIELD(U64, address_space_limit),
     FIELD(U64, data_limit), FIELD(U64, lock_limit), FIELD(U64, stack_limit),
     FIELD(U64, virtual_size), FIELD(U64, data_size), FIELD(U64, resident), FIELD(U64, locked),
     FIELD(U64, mapping_count), FIELD(U64, largest_gap)};
@@ -180,7 +181,7 @@ static const struct schema machine_schema = SCHEMA(machine_fields);
 static const struct field record_fields[] = {
     FIELD(U32, format), FIELD(CHARS, tool), FIELD_OF(OBJECT, job, &job_schema),
     FIELD(BOOL, finished), FIELD(REAL, updated_at), FIELD(U32, kills),
-    FIELD_OF(OBJECT, machine, &machine_schema),
+    FIELD(U32, undumped_failures), FIELD_OF(OBJECT, machine, &machine_schema),
     FIELD_ARRAY(LIST, timeline, timeline_length, &moment_schema),
     FIELD_ARRAY(LIST, dumps, dump_count, &dump_schema)};
 static const struct schema record_schema = SCHEMA(record_fields);

@@ -44,6 +44,16 @@ static inline bool trigger_is_failure(enum trigger trigger)
     return trigger >= TRIGGER_OOM_KILL;
 }
 
+static inline bool trigger_is_per_process(enum trigger trigger)
+{
+    return trigger <= TRIGGER_STACK || trigger == TRIGGER_ALLOCATION_COUNT;
+}
+
+static inline bool trigger_is_kill(enum trigger trigger)
+{
+    return trigger == TRIGGER_OOM_KILL || trigger == TRIGGER_KILLED;
+}
+
 enum naming {
     NAMING_UNTRIED,        /* or there was no memory or time for it */
     NAMING_MISSING,        /* the file cannot be read */
@@ -101,6 +111,7 @@ struct failure {
     uint32_t call;
     int32_t error, thread;
     bool is_openmp; /* the thread is one of an OpenMP runtime's */
+    bool went_on;   /* it allocated again, and then exited by itself */
     uint32_t stack;
     uint64_t size;
     uint64_t address_space_limit, data_limit, lock_limit, stack_limit; /* 0 if unlimited */
@@ -198,6 +209,7 @@ struct record {
     bool finished;
     double updated_at;
     uint32_t kills;
+    uint32_t undumped_failures; /* processes, after the first few dumps of their kind */
     struct machine machine;
     struct moment *timeline; /* the highest use in each stretch */
     size_t timeline_length;

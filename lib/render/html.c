@@ -135,7 +135,7 @@ static json_t *ranks_by_node(const struct verdict *verdict)
     json_t *by_node = json_object();
 
     for (size_t i = 0; i < least(ranks->held.count, MOST_RANKS); i++) {
-        const struct victim *rank = &ranks->outliers[i];
+        const struct process_ref *rank = &ranks->by_size[i];
         const char *node = rank->view.record->job.node;
 
         if (!json_object_get(by_node, node))

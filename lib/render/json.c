@@ -73,7 +73,7 @@ static json_t *site_of(const struct merged_site *site)
         site->path.cut, "stack", stack_of(&site->path));
 }
 
-static json_t *process_of(const struct victim *victim)
+static json_t *process_of(const struct process_ref *victim)
 {
     const struct process *process = victim->process;
 
@@ -100,7 +100,7 @@ static json_t *victims_of(const struct verdict *verdict)
 {
     json_t *victims = json_array();
 
-    for (const struct victim *victim = verdict->victims;
+    for (const struct process_ref *victim = verdict->victims;
          victim < verdict->victims + verdict->victim_count; victim++) {
         json_t *json = process_of(victim);
 
@@ -158,7 +158,7 @@ static json_t *ranks_of(const struct rank_summary *ranks)
     json_t *outliers = json_array();
 
     for (size_t i = 0; i < ranks->outlier_count; i++)
-        json_array_append_new(outliers, process_of(&ranks->outliers[i]));
+        json_array_append_new(outliers, process_of(&ranks->by_size[i]));
     json_object_set_new(json, "outliers", outliers);
     return json;
 }

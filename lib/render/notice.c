@@ -19,14 +19,14 @@ void notice_of_event(FILE *file, const struct record *record, const struct dump 
         page_line(&page, TONE_PLAIN, "%s %s; profiles are in %s", record->job.node,
                   words_event(dump).text, words_folder(folder, workdir).text);
     else if (dump->process_count > 0 && process_is_victim(dump->processes))
-        page_line(
-            &page, TONE_PLAIN, "%s%s %s; %s",
-            dump->trigger == TRIGGER_OOM_KILL ? "" : "the job on ", record->job.node,
-            words_event(dump).text,
-            words_victim(&(struct victim){{record, dump}, dump->processes}, &record->job).text);
+        page_line(&page, TONE_PLAIN, "%s%s %s; %s",
+                  dump->trigger == TRIGGER_OOM_KILL ? "" : "the job on ", record->job.node,
+                  words_event(dump).text,
+                  words_victim(&(struct process_ref){{record, dump}, dump->processes}, &record->job)
+                      .text);
     else
         page_line(&page, TONE_PLAIN, "%s %s", record->job.node, words_event(dump).text);
-    page_close(&page, file);
+    page_close_to_log(&page, file);
 }
 
 /* The verdict points into `alone`. */
@@ -55,7 +55,7 @@ void notice_of_findings(FILE *file, const struct record *record, struct dump *du
     page_open(&page, LOG_PREFIX, false);
     if (line[0])
         page_line(&page, TONE_PLAIN, "%s:%s", record->job.node, line + 1);
-    page_close(&page, file);
+    page_close_to_log(&page, file);
     verdict_destroy(verdict);
 }
 

@@ -1,5 +1,6 @@
 #include "lib/render/page.h"
 
+#include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,10 +30,18 @@ void page_open(struct page *page, const char *prefix, bool has_colour)
 void page_close(struct page *page, FILE *destination)
 {
     if (page->lines && fclose(page->lines) == 0) {
-        fwrite(page->text, 1, page->size, destination);
-        fflush(destination);
+        if (destination && fwrite(page->text, 1, page->size, destination) > 0)
+            fflush(destination);
         free(page->text);
     }
+}
+
+void page_close_to_log(struct page *page, FILE *log)
+{
+    enum { PATIENCE_MS = 2000 };
+    bool has_room = poll(&(struct pollfd){fileno(log), POLLOUT, 0}, 1, PATIENCE_MS) != 0;
+
+    page_close(page, has_room ? log : NULL);
 }
 
 size_t page_room(const struct page *page, size_t used)

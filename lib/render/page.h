@@ -23,6 +23,9 @@ struct page {
 void page_open(struct page *page, const char *prefix, bool has_colour);
 void page_close(struct page *page, FILE *destination);
 
+/* Drops the lines if nobody is reading the log: waiting for a reader would lose the files too. */
+void page_close_to_log(struct page *page, FILE *log);
+
 /* One line, however long: for what people copy or search for. */
 void page_line(struct page *page, enum tone tone, const char *format, ...) PRINTF_LIKE(3);
 

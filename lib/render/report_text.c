@@ -158,8 +158,8 @@ static void write_ranks(struct page *page, const struct verdict *verdict)
              BYTES(ranks->held.least), BYTES(ranks->held.median), BYTES(ranks->held.most));
     for (size_t i = 0; i < least(ranks->outlier_count, PROCESSES_SHOWN); i++)
         page_row(page, TONE_PLAIN, "  outlier: %s on %s: %s",
-                 BYTES(ranks->outliers[i].process->held), ranks->outliers[i].view.record->job.node,
-                 process_phrase(ranks->outliers[i].process).text);
+                 BYTES(ranks->by_size[i].process->held), ranks->by_size[i].view.record->job.node,
+                 process_phrase(ranks->by_size[i].process).text);
 }
 
 static void write_dumps(struct page *page, const struct verdict *verdict)

@@ -21,7 +21,7 @@ static void write_victims(struct page *page, const struct verdict *verdict, size
             page, TONE_PLAIN,
             "killed: a process that came and went between two looks, or one of malt-dump's own");
     for (size_t i = 0; i < least(verdict->victim_count, shown); i++) {
-        const struct victim *victim = &verdict->victims[i];
+        const struct process_ref *victim = &verdict->victims[i];
 
         page_line(page, TONE_PLAIN, "%s",
                   words_victim(victim, &verdict->principal.record->job).text);
@@ -41,15 +41,6 @@ void text_write_findings(struct page *page, const struct verdict *verdict, size_
             page->line_count + LINES_PER_SENTENCE < MOST_VERDICT_LINES / 2 + 1)
             page_wrap(page, i ? TONE_PLAIN : TONE_STRONG, "%s: %s", i ? "also" : "cause",
                       verdict->causes[i].text);
-}
-
-static struct phrase longest_that_fits(const struct call_path *path, size_t room)
-{
-    for (size_t lines = PATH_SHOWN; lines > 2; lines--)
-        if (printable_length(path_phrase(path, lines).text) <= room)
-            return path_phrase(path, lines);
-    return printable_length(path_phrase(path, 2).text) <= room ? path_phrase(path, 2)
-                                                               : path_phrase_to_application(path);
 }
 
 static size_t count_worth_showing(const struct verdict *verdict, size_t most_sites)
@@ -89,7 +80,7 @@ void text_write_site_table(struct page *page, const struct verdict *verdict, siz
                   is_burst             ? "burst"
                   : site->all.rate > 0 ? figure_rate(site->all.rate).text
                                        : "-",
-                  longest_that_fits(&site->path, page_room(page, (size_t)width + 15)).text);
+                  words_path(&site->path, page_room(page, (size_t)width + 15)).text);
     }
 }
 
@@ -109,42 +100,4 @@ void text_write_verdict(struct page *page, const struct verdict *verdict, const 
         if (page->line_count + LINES_PER_SENTENCE < MOST_VERDICT_LINES)
             page_wrap(page, TONE_PLAIN, "note: %s", verdict->notes[i]);
     page_line(page, TONE_PLAIN, "details: malt-dump report %s", folder);
-}
-
-static struct figure signed_bytes(uint64_t before, uint64_t after)
-{
-    struct figure figure;
-
-    text_format(figure.text, sizeof figure.text, "%c%s", after < before ? '-' : '+',
-                figure_bytes(difference(before, after)).text);
-    return figure;
-}
-
-void text_write_changes(struct page *page, const struct changes *changes, size_t most_sites)
-{
-    size_t left_out = 0;
-    size_t shown = 0;
-
-    page_row(page, TONE_STRONG, "Memory %s at the listed sites went from about %s to %s (%s)",
-             words_measure(changes->measure), figure_bytes(changes->before).text,
-             figure_bytes(changes->after).text, signed_bytes(changes->before, changes->after).text);
-    for (const struct change *change = changes->items; change < changes->items + changes->count;
-         change++) {
-        uint64_t size = difference(change->before, change->after);
-
-        if (size <= change->margin || size < most(changes->before, changes->after) / 1000 ||
-            shown == most_sites) {
-            left_out++;
-            continue;
-        }
-        if (shown++ == 0)
-            page_row(page, TONE_FAINT, "%11s %10s %10s  allocated at", "change", "old", "new");
-        page_row(page, TONE_PLAIN, "%11s %10s %10s  %s",
-                 signed_bytes(change->before, change->after).text,
-                 figure_bytes(change->before).text, figure_bytes(change->after).text,
-                 longest_that_fits(&change->site->path, page_room(page, 35)).text);
-    }
-    if (left_out > 0)
-        page_row(page, TONE_FAINT, "%zu %s changed by less, or by no more than sampling explains",
-                 left_out, left_out == 1 ? "site" : "sites");
 }

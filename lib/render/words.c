@@ -119,11 +119,11 @@ struct phrase words_headline(const struct verdict *verdict)
     return phrase;
 }
 
-struct phrase words_victim(const struct victim *victim, const struct job *subject)
+struct phrase words_victim(const struct process_ref *victim, const struct job *subject)
 {
     const struct process *process = victim->process;
     const struct dump *dump = victim->view.dump;
-    bool was_killed = dump->trigger == TRIGGER_OOM_KILL || dump->trigger == TRIGGER_KILLED;
+    bool was_killed = trigger_is_kill(dump->trigger);
     bool has_rivals = dump->process_count > 1 && process_is_victim(&dump->processes[1]);
     struct phrase phrase = {""};
 
@@ -156,6 +156,15 @@ struct figure words_amount(const struct merged_site *site, enum measure measure)
                     measure_is_resident(measure) || site->is_estimate ? "~" : "",
                     BYTES(amounts_measured(all, measure)));
     return figure;
+}
+
+struct phrase words_path(const struct call_path *path, size_t room)
+{
+    for (size_t lines = PATH_SHOWN; lines > 2; lines--)
+        if (printable_length(path_phrase(path, lines).text) <= room)
+            return path_phrase(path, lines);
+    return printable_length(path_phrase(path, 2).text) <= room ? path_phrase(path, 2)
+                                                               : path_phrase_to_application(path);
 }
 
 const char *words_measure(enum measure measure)

@@ -77,8 +77,11 @@ static void check(struct state *state, size_t file_size)
 struct state *state_map(int fd, struct error *err)
 {
     struct plan plan;
+    uint64_t layout = 0;
 
-    if (pread(fd, &plan, sizeof plan, 0) != sizeof plan || plan.magic != PLAN_MAGIC) {
+    if (pread(fd, &plan, sizeof plan, 0) != sizeof plan || plan.magic != PLAN_MAGIC ||
+        pread(fd, &layout, sizeof layout, offsetof(struct state, layout)) < 0 ||
+        (layout && layout != STATE_LAYOUT)) {
         error_set(err, "the step's state is damaged, or is another release's");
         return NULL;
     }
@@ -94,6 +97,7 @@ struct state *state_map(int fd, struct error *err)
         state->plan = plan;
         state->is_in_memory = true;
     }
+    state->layout = STATE_LAYOUT;
     check(state, (size_t)lseek(fd, 0, SEEK_END));
     return state;
 }
@@ -139,7 +143,8 @@ struct state *state_read(int spool, const char *name)
     ssize_t length = pread(fd, state, size, 0);
 
     file_close(fd);
-    if (length < (ssize_t)sizeof *state || state->plan.magic != PLAN_MAGIC || !state->is_started) {
+    if (length < (ssize_t)sizeof *state || state->plan.magic != PLAN_MAGIC ||
+        state->layout != STATE_LAYOUT || !state->is_started) {
         free(state);
         return NULL;
     }

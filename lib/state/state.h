@@ -76,7 +76,7 @@ struct event {
     uint64_t fill, usage_us, node_available;
     uint32_t attempts;
     bool is_quiet; /* enough of its kind have been announced */
-    bool is_announced, is_placed, is_done;
+    bool is_announced, is_placed, is_saved, is_done;
     uint32_t place; /* in the record's list of dumps */
 };
 
@@ -96,15 +96,16 @@ struct written {
 
 struct state {
     struct plan plan;
-    bool is_started, is_in_memory, is_cancelled, is_concluded, is_published;
+    uint64_t layout; /* STATE_LAYOUT, once it is started */
+    bool is_started, is_in_memory, is_concluded, is_published;
     pid_t watcher;
-    bool outlived_tasks; /* the watcher did, so whatever ended them was not aimed at the whole step
-                          */
+    bool outlived_tasks; /* the watcher did, so what ended them did not aim at the whole step */
     uint32_t ending;     /* enum ending, once the finisher has said */
     uint64_t looked_us;
-    uint64_t judged_us; /* ends that were noticed until then have been explained */
-    uint64_t kills;     /* the kernel's count, as far as it has been dealt with */
-    uint32_t job_kills, kill_events, lookups_discounted;
+    uint64_t cancelled_us; /* when the step last got SIGTERM */
+    uint64_t judged_us;    /* ends that were noticed until then have been explained */
+    uint64_t kills;        /* the kernel's count, as far as it has been dealt with */
+    uint32_t job_kills, kill_events, lookups_discounted, undumped_failures;
     uint32_t fired_levels, signal_round;
     uint64_t signal_round_us;
     uint32_t trigger_counts[TRIGGER_COUNT];
@@ -118,6 +119,10 @@ struct state {
     uint32_t process_count;
     struct watched processes[];
 };
+
+/* The command may be upgraded between a step's watcher and its finisher. Raise the first number
+ * with any change to these structs that leaves their sizes as they were. */
+#define STATE_LAYOUT ((uint64_t)1 << 48 | sizeof(struct state) << 24 | sizeof(struct watched))
 
 /* Maps a step's file, which may hold only the plan so far. If the spool has no room for the rest,
  * the state is kept in this process's memory instead. NULL if the file is not this release's. */

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,6 +37,7 @@ static void bound_self(const struct symbol_search *search)
     char status[8192];
     sigset_t alarm_only;
 
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* it has inherited the lock that a finisher waits for */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     if (search->memory) {
         file_read("/proc/self/status", status, sizeof status);

@@ -36,7 +36,8 @@ struct cgroup_limit cgroup_read_limit(const struct cgroup_tree *tree, const char
 /* The most that the cgroup ever held, page cache included. 0 if the kernel does not say. */
 uint64_t cgroup_read_peak(const struct cgroup_tree *tree, const char *path);
 
-/* A count that rises when this cgroup's own limit is about to cause a kill. */
+/* A count that rises when this cgroup's own limit is about to cause a kill. Under v1 it also rises
+ * when the limit only drops page cache. */
 uint64_t cgroup_read_limit_hits(const struct cgroup_tree *tree, const char *path);
 
 /* How many processes in or below the cgroup the kernel has killed for want of memory. */

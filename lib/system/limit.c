@@ -17,6 +17,14 @@ static void find_step_cgroup(struct limits *limits)
         limits->step_cgroup[0] = '\0';
 }
 
+bool limits_job_contains(const struct limits *limits, const char *cgroup)
+{
+    char job_cgroup[CGROUP_PATH_SIZE];
+
+    text_copy(job_cgroup, sizeof job_cgroup, limits->step_cgroup);
+    return path_cut_last(job_cgroup) && job_cgroup[0] && path_is_within(cgroup, job_cgroup);
+}
+
 static void add_outermost(struct limits *limits, const struct limit *limit)
 {
     memmove(limits->levels + 1, limits->levels, limits->count++ * sizeof *limit);
@@ -25,15 +33,12 @@ static void add_outermost(struct limits *limits, const struct limit *limit)
 
 static void add_cgroup_limits(struct limits *limits, uint64_t stated_bytes, uint64_t node_bytes)
 {
-    char job_cgroup[CGROUP_PATH_SIZE];
     struct limit limit = {.source = LIMIT_CGROUP};
 
-    text_copy(job_cgroup, sizeof job_cgroup, limits->step_cgroup);
-    path_cut_last(job_cgroup);
     text_copy(limit.cgroup, sizeof limit.cgroup, limits->task_cgroup);
     do {
         struct cgroup_limit found = cgroup_read_limit(&limits->tree, limit.cgroup);
-        bool is_jobs_own = job_cgroup[0] && path_is_within(limit.cgroup, job_cgroup);
+        bool is_jobs_own = limits_job_contains(limits, limit.cgroup);
         uint64_t lowest = limits->count ? limits_lowest(limits)->bytes : stated_bytes;
         /* A cgroup further out, which others share, matters only where it is the tighter one. */
         bool matters = is_jobs_own || (found.allocation < node_bytes &&

@@ -51,4 +51,7 @@ void limits_cap_at_allocation(struct limits *limits, uint64_t step_bytes, uint64
 
 const struct limit *limits_lowest(const struct limits *limits);
 
+/* Whether it is the cgroup that Slurm made for the job, or one below that. */
+bool limits_job_contains(const struct limits *limits, const char *cgroup);
+
 #endif

@@ -27,15 +27,6 @@ static uint64_t room_under(const struct cgroup_tree *tree, const struct limit *l
     return excess(cgroup_read_limit(tree, limit->cgroup).hard, usage.used);
 }
 
-static bool is_jobs_own(const struct limits *limits, const struct limit *limit)
-{
-    char job_cgroup[CGROUP_PATH_SIZE];
-
-    text_copy(job_cgroup, sizeof job_cgroup, limits->step_cgroup);
-    return limit->hard_bytes && path_cut_last(job_cgroup) &&
-           path_is_within(limit->cgroup, job_cgroup);
-}
-
 bool loan_take(const char *proc, struct loan *loan)
 {
     const struct cgroup_tree *tree = &loan->limits.tree;
@@ -46,7 +37,8 @@ bool loan_take(const char *proc, struct loan *loan)
     for (uint32_t level = 0; level < loan->limits.count; level++) {
         const struct limit *limit = &loan->limits.levels[level];
 
-        if (!is_jobs_own(&loan->limits, limit) || room_under(tree, limit) >= LOAN_BYTES / 4)
+        if (!limit->hard_bytes || !limits_job_contains(&loan->limits, limit->cgroup) ||
+            room_under(tree, limit) >= LOAN_BYTES / 4)
             continue;
         for (int i = 0; i < LOAN_FILES; i++) {
             const char *file = files[tree->version - 1][i];

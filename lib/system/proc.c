@@ -26,10 +26,18 @@ int proc_open(pid_t pid, const char *name)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
+ssize_t proc_read_at(int fd, void *buffer, size_t size, off_t offset)
+{
+    memset(buffer, 0, size);
+    return pread(fd, buffer, size, offset);
+}
+
 static ssize_t proc_read(pid_t pid, const char *name, char *buffer, size_t size)
 {
     int fd = proc_open(pid, name);
-    ssize_t length = file_reread(fd, buffer, size);
+    ssize_t length = proc_read_at(fd, buffer, size - 1, 0);
+
+    buffer[size - 1] = '\0';
 
     file_close(fd);
     return length;

@@ -37,6 +37,11 @@ struct proc_status {
 
 int proc_open(pid_t pid, const char *name);
 
+/* As pread, but zeroes the buffer first. The kernel holds a process's memory while it copies out of
+ * pagemap, environ or cmdline. A page fault then, in a full cgroup, would find that killing that
+ * process had freed nothing, and kill a second one. */
+ssize_t proc_read_at(int fd, void *buffer, size_t size, off_t offset);
+
 bool proc_read_origin(pid_t pid, struct proc_origin *origin);
 
 /* Through a descriptor of /proc/PID/status, which never shows a later process with that pid. */

@@ -274,7 +274,7 @@ static bool is_worth_keeping(const struct watch *watch, const struct watched *pr
     return watch->now_us - process->gone_us < KEEPING_SECONDS * SECOND &&
            !(watched_has_exit_record(process) && process->totals.exit_status == 0) &&
            (process->is_task ||
-            size_at_peak(process) > limits_lowest(&plan->limits)->bytes / SIZE_WORTH_KEEPING);
+            size_at_peak(process) > state_limit(watch->state) / SIZE_WORTH_KEEPING);
 }
 
 static void forget(struct watch *watch, struct watched *process)

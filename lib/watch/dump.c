@@ -9,12 +9,12 @@
 
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
-#include "lib/base/printable.h"
 #include "lib/capture/capture.h"
-#include "lib/inspect/machine.h"
+#include "lib/capture/machine.h"
 #include "lib/profile/malt.h"
 #include "lib/record/output.h"
 #include "lib/render/notice.h"
+#include "lib/render/page.h"
 #include "lib/symbols/symbols.h"
 #include "lib/watch/watch_private.h"
 
@@ -26,8 +26,12 @@ enum { PEER_WAIT_US = 1500000 };
 
 static void complain(const struct state *state, struct error *err, const char *consequence)
 {
-    fprintf(stderr, "malt-dump: %s: cannot write to %s; %s\n", state->plan.job.node,
-            printable_clean(err->text), consequence);
+    struct page page;
+
+    page_open(&page, LOG_PREFIX, false);
+    page_line(&page, TONE_PLAIN, "%s: cannot write to %s; %s", state->plan.job.node, err->text,
+              consequence);
+    page_close_to_log(&page, stderr);
 }
 
 static bool use_fallback_folder(struct state *state)
@@ -99,7 +103,7 @@ static bool write_record(struct state *state, const struct record *record, uint3
         return true;
     bool may_retry = use_fallback_folder(state);
     text_format(consequence, sizeof consequence, "using %s", state->written.folder);
-    complain(state, &err, may_retry ? printable_clean(consequence) : "nothing was saved");
+    complain(state, &err, may_retry ? consequence : "nothing was saved");
     return may_retry && try_record(state, record, kept, dump, &err) == 0;
 }
 
@@ -265,7 +269,7 @@ static void announce(struct state *state, const struct capture *capture, struct 
                      bool may_touch_folder)
 {
     if (event->is_announced || event->is_quiet ||
-        !notices_may_speak(state, trigger_is_failure(event->trigger), may_touch_folder))
+        !speakers_include(state, trigger_is_failure(event->trigger), may_touch_folder))
         return;
     event->is_announced = true;
     notice_of_event(stderr, &capture->record, &capture->dump, state->written.folder,
@@ -280,7 +284,7 @@ void dump_write(struct watch *watch, struct state *copy, struct event *event)
     if (event->trigger == TRIGGER_STATUS && is_snapshot_requested(&state->written))
         event->trigger = TRIGGER_SNAPSHOT;
     capture_take(&capture, copy, watch->ledger_fds, watch->spool, event);
-    if (event->trigger == TRIGGER_PEER && !notices_await_failure_mark(state, PEER_WAIT_US)) {
+    if (event->trigger == TRIGGER_PEER && !peers_await_failure_mark(state, PEER_WAIT_US)) {
         event->is_done = true;
         return;
     }
@@ -293,12 +297,13 @@ void dump_write(struct watch *watch, struct state *copy, struct event *event)
         announce(state, &capture, event, true);
 
     if (trigger_is_failure(event->trigger))
-        notices_mark_failure(state);
+        peers_mark_failure(state);
     take_place(&state->written, event);
     bool is_saved = write_record(state, &capture.record, event->place, &capture.dump);
+    event->is_saved = is_saved;
     if (is_saved && event->trigger != TRIGGER_STATUS) {
         write_details(watch, &capture, event,
-                      notices_may_speak(state, trigger_is_failure(event->trigger), false));
+                      speakers_include(state, trigger_is_failure(event->trigger), false));
     } else if (!is_saved && event->is_announced && trigger_is_failure(event->trigger)) {
         resolve_names(watch, &capture.dump);
         notice_of_findings(stderr, &capture.record, &capture.dump, NULL, NULL);

@@ -38,18 +38,18 @@ struct event *events_add(struct watch *watch, enum trigger trigger, uint32_t lev
     EACH_WATCHED (process, state) {
         process->event_bits &= ~(1U << slot);
     }
-    bool repeats = trigger <= TRIGGER_STACK || trigger == TRIGGER_ALLOCATION_COUNT;
-    *event =
-        (struct event){.number = number,
-                       .trigger = trigger,
-                       .time_us = watch->now_us,
-                       .since_us = state->judged_us + 1,
-                       .level = level,
-                       .usage = gauge->usage,
-                       .fill = gauge->fill,
-                       .usage_us = gauge->time_us,
-                       .node_available = state->node_available,
-                       .is_quiet = repeats && state->trigger_counts[trigger] >= MOST_ANNOUNCED};
+
+    *event = (struct event){.number = number,
+                            .trigger = trigger,
+                            .time_us = watch->now_us,
+                            .since_us = state->judged_us + 1,
+                            .level = level,
+                            .usage = gauge->usage,
+                            .fill = gauge->fill,
+                            .usage_us = gauge->time_us,
+                            .node_available = state->node_available,
+                            .is_quiet = trigger_is_per_process(trigger) &&
+                                        state->trigger_counts[trigger] >= MOST_ANNOUNCED};
     state->event_count = number;
     state->trigger_counts[trigger]++;
     return event;
@@ -91,7 +91,10 @@ void events_serve(struct watch *watch)
         if (*child && waitpid(*child, NULL, WNOHANG) != 0)
             *child = 0;
         if (!*child && event->number && !event->is_done) {
-            if (event->attempts >= MOST_ATTEMPTS) {
+            /* A failure's evidence keeps, but a later try at any other would show a later moment.
+             */
+            if (event->attempts >= MOST_ATTEMPTS ||
+                (event->is_saved && !trigger_is_failure(event->trigger))) {
                 event->is_done = true;
             } else if (running < MOST_AT_ONCE || trigger_is_failure(event->trigger)) {
                 event->attempts++;

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "lib/base/number.h"
-#include "lib/render/publish.h"
+#include "lib/watch/publish.h"
 #include "lib/watch/watch_private.h"
 
 /* Of the plugin's FINISHER_SECONDS. The rest is for the verdict and for clearing up. */
@@ -63,11 +63,11 @@ static void conclude(struct watch *watch)
     for (size_t slot = 0; slot < EVENT_SLOTS; slot++)
         state->events[slot].attempts = 0;
     survey_after_deaths(watch);
-    failures_judge_step(watch);
+    takedowns_judge(watch);
     if (state->plan.options.on_exit && !state->trigger_counts[TRIGGER_EXIT])
         events_add(watch, TRIGGER_EXIT, level);
     if (state->ending != ENDED_WELL)
-        failures_look_for_peers(watch);
+        peers_offer_dump(watch);
     events_drain(watch);
 }
 
@@ -102,7 +102,7 @@ static void publish(struct watch *watch)
     dump_write_last_record(watch);
     /* srun writes the step's verdict again, over all nodes, if it gets the chance. */
     if (state->written.last_trigger != TRIGGER_PEER &&
-        notices_may_speak(state, state->written.has_failure, false))
+        speakers_include(state, state->written.has_failure, false))
         publish_verdict(&(struct publication){plan->job.id,
                                               plan->job.step,
                                               {state->written.folder},
@@ -146,7 +146,7 @@ int watch_finish(const char *spool_path, const char *step, enum ending ending, s
         watch->state->ending = ending;
         /* The job may have had no home of its own. Whoever recovers it looks in theirs. */
         if (ending == ENDED_UNSEEN)
-            launch_fall_back_on(getenv("HOME"), &watch->state->plan);
+            plan_fall_back_on(getenv("HOME"), &watch->state->plan);
         if (!watch->state->is_concluded)
             conclude(watch);
         watch->state->is_concluded = true;

@@ -115,6 +115,21 @@ static bool is_likely(const struct state *state, const struct watched *process)
                                       most(2 * MIB, state_limit(state) / SHARE_OF_A_LIKELY_VICTIM));
 }
 
+/* cgroup v1 counts a hit whenever it drops page cache to stay in its limit. There the limit is
+ * cleared if the job was far from it, and the node had less room left than the job. */
+static bool was_hit(const struct state *state, uint32_t level)
+{
+    const struct limits *limits = &state->plan.limits;
+    const struct limit *limit = &limits->levels[level];
+    const struct gauge *gauge = &state->gauges[level];
+    uint64_t room = excess(limit->hard_bytes, gauge->fill + gauge->usage.dirty);
+
+    return limit->hard_bytes &&
+           cgroup_read_limit_hits(&limits->tree, limit->cgroup) > gauge->earlier_hits &&
+           (limits->tree.version == 2 || room < limit->hard_bytes / 8 || !state->node_available ||
+            room < state->node_available);
+}
+
 static bool find_limit_that_was_hit(const struct state *state, uint32_t *level)
 {
     const struct limits *limits = &state->plan.limits;
@@ -125,8 +140,7 @@ static bool find_limit_that_was_hit(const struct state *state, uint32_t *level)
         const struct limit *limit = &limits->levels[i];
         double share = (double)state->gauges[i].fill / (double)most(limit->hard_bytes, 1);
 
-        if (limit->hard_bytes && share > fullest &&
-            cgroup_read_limit_hits(&limits->tree, limit->cgroup) > state->gauges[i].earlier_hits) {
+        if (share > fullest && was_hit(state, i)) {
             fullest = share;
             *level = i;
         }
@@ -144,8 +158,10 @@ static struct event *add_event(struct watch *watch, uint64_t kills)
         state->kill_events < MOST_KILL_DUMPS ? events_add(watch, TRIGGER_OOM_KILL, level) : NULL;
 
     state->job_kills += (uint32_t)kills;
-    if (!event)
+    if (!event) {
+        state->undumped_failures += (uint32_t)kills;
         return NULL;
+    }
     state->kill_events++;
     event->time_us = watch->unexplained_kill_us;
     event->hit_limit = hit_limit;

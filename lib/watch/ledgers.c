@@ -129,11 +129,7 @@ static struct watched *find_process(const struct watch *watch, pid_t inner_pid, 
 /* The cgroup decides where there is one: MPICH gives its ranks the batch step's variables. */
 static bool is_this_steps(const struct plan *plan, const struct ledger_identity *identity)
 {
-    char job_cgroup[CGROUP_PATH_SIZE];
-
-    text_copy(job_cgroup, sizeof job_cgroup, plan->limits.step_cgroup);
-    if (plan->owns_cgroup && path_cut_last(job_cgroup) &&
-        path_is_within(identity->cgroup, job_cgroup))
+    if (plan->owns_cgroup && limits_job_contains(&plan->limits, identity->cgroup))
         return path_is_within(identity->cgroup, plan->limits.step_cgroup);
     return strcmp(identity->step, plan->job.step) == 0;
 }

@@ -138,10 +138,12 @@ static void take_messages(struct loop *loop)
     }
     /* Slurm signals every process of a step, so we get what the tasks get. */
     while (read(loop->signal_fd, &signal, sizeof signal) == sizeof signal) {
-        watch->state->is_cancelled |= signal.ssi_signo == SIGTERM;
+        if (signal.ssi_signo == SIGTERM)
+            watch->state->cancelled_us = watch->now_us;
         if ((watch->state->plan.options.signals & signal_bit((int)signal.ssi_signo)) &&
             (pid_t)signal.ssi_pid != getpid())
-            triggers_signal_arrived(watch, (int)signal.ssi_signo, &loop->signal_round);
+            triggers_signal_arrived(watch, (int)signal.ssi_signo, watch->now_us,
+                                    &loop->signal_round);
     }
 }
 

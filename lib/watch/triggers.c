@@ -130,13 +130,14 @@ bool triggers_need_polling(const struct options *options)
 }
 
 /* One signal from scancel reaches every rank and the watcher, and is one event. The next event
- * begins when one of them gets another, or after a pause. */
-void triggers_signal_arrived(struct watch *watch, int number, uint32_t *round_of_source)
+ * begins when one of them gets another, or after a pause. A rank's is known only to have come
+ * since the last census. */
+void triggers_signal_arrived(struct watch *watch, int number, uint64_t earliest_us,
+                             uint32_t *round_of_source)
 {
     struct state *state = watch->state;
 
-    if (*round_of_source == state->signal_round ||
-        watch->now_us > state->signal_round_us + SECOND) {
+    if (*round_of_source == state->signal_round || earliest_us > state->signal_round_us + SECOND) {
         struct event *event = events_add(watch, TRIGGER_SIGNAL, state_lowest_level(state));
         const char *name = value_signal_name(number);
 
@@ -212,7 +213,7 @@ static bool has_reached(struct watch *watch, struct watched *process, enum trigg
                         char *detail, size_t size)
 {
     const struct plan *plan = &watch->state->plan;
-    uint64_t limit = limits_lowest(&plan->limits)->bytes;
+    uint64_t limit = state_limit(watch->state);
 
     if (trigger == TRIGGER_ALLOCATION_COUNT) {
         text_copy(detail, size, figure_count(plan->options.allocation_count).text);
@@ -277,7 +278,8 @@ void triggers_check_processes(struct watch *watch)
         process->signals_seen = (uint32_t)most(process->signals_seen,
                                                excess(process->totals.signal_count, EVENT_SLOTS));
         for (; process->signals_seen < process->totals.signal_count; process->signals_seen++)
-            triggers_signal_arrived(watch, process->totals.last_signal, &process->signal_round);
+            triggers_signal_arrived(watch, process->totals.last_signal, watch->state->judged_us,
+                                    &process->signal_round);
 
         const struct event *latest = &state->events[state->event_count % EVENT_SLOTS];
         if (latest->trigger == TRIGGER_SIGNAL && !latest->is_done)

@@ -6,9 +6,6 @@
 #include "lib/state/state.h"
 #include "lib/watch/watch.h"
 
-/* With the job's id, an empty file in the output folder: some node of the job has just failed. */
-#define FAILURE_MARK ".failure-"
-
 struct watch {
     struct state *state;
     const char *spool_path;
@@ -68,7 +65,8 @@ bool gauges_need_census(const struct watch *watch);
 /* triggers.c */
 void triggers_check_limits(struct watch *watch);
 void triggers_check_processes(struct watch *watch);
-void triggers_signal_arrived(struct watch *watch, int number, uint32_t *round_of_source);
+void triggers_signal_arrived(struct watch *watch, int number, uint64_t earliest_us,
+                             uint32_t *round_of_source);
 uint64_t triggers_limit_headroom(const struct watch *watch);
 bool triggers_need_polling(const struct options *options);
 
@@ -76,10 +74,11 @@ bool triggers_need_polling(const struct options *options);
 bool kills_are_pending(struct watch *watch);
 void kills_judge(struct watch *watch);
 
-/* failures.c: ends that are not the kernel's doing. */
+/* failures.c: processes that ended after a refusal. */
 void failures_judge_ended(struct watch *watch);
-void failures_look_for_peers(struct watch *watch);
-void failures_judge_step(struct watch *watch);
+
+/* takedowns.c: in the finisher, a step that something other than the kernel killed whole. */
+void takedowns_judge(struct watch *watch);
 
 /* events.c: an event waits in the state until a child process has written its dump. */
 struct event *events_add(struct watch *watch, enum trigger trigger, uint32_t level);
@@ -92,10 +91,13 @@ void events_drain(struct watch *watch);
 void dump_write(struct watch *watch, struct state *copy, struct event *event);
 void dump_write_last_record(struct watch *watch);
 
-/* notices.c */
-void notices_mark_failure(const struct state *state);
-bool notices_await_failure_mark(const struct state *state, uint64_t patience_us);
-bool notices_may_speak(struct state *state, bool of_failure, bool may_touch_folder);
+/* peers.c */
+void peers_offer_dump(struct watch *watch);
+void peers_mark_failure(const struct state *state);
+bool peers_await_failure_mark(const struct state *state, uint64_t patience_us);
+
+/* speakers.c */
+bool speakers_include(struct state *state, bool of_failure, bool may_touch_folder);
 
 /* slurm.c: what only the controller knows. */
 void slurm_complete_job(struct job *job);

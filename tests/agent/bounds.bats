@@ -50,6 +50,7 @@ total() { jq '[.stacks.stats[].infos.aliveReq] | add' out/malt-*; }
 }
 
 @test "2,000 threads" {
+    [[ $(ulimit -u) == unlimited ]] || (($(ulimit -u) > 2500)) || skip "ulimit -u allows too few"
     held --mem-limit=1G "$PROGRAMS/stress" threads 2000
     ((spool_kib < 1000))
     expect_site 0 allocate_and_wait stress.c threads

@@ -6,7 +6,7 @@ setup() { enter_scratch; }
 
 hoard() {
     rm -rf out
-    watched --mem-limit=1G --on-exit "$python" "$TESTS_DIR/programs/hoard.py" "$1" 40 2>log
+    watched --mem-limit=1G --sample=32K --on-exit "$python" "$TESTS_DIR/programs/hoard.py" "$1" 40 2>log
     report
     "$TESTS_DIR/check-profile.py" out/malt-*
 }

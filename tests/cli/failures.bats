@@ -52,6 +52,7 @@ expect_cause() {
 }
 
 @test "mappings reach vm.max_map_count" {
+    (($(</proc/sys/vm/max_map_count) < 1100000)) || skip "this machine allows too many"
     refused 3 '-c 0' "$PROGRAMS/refusals" map-count
     expect_cause allocation-failure map-count maps "max_map_count allows $(sed -E ':a; s/([0-9])([0-9]{3})($|,)/\1,\2\3/; ta' /proc/sys/vm/max_map_count).*are from map_count"
 }
@@ -113,13 +114,67 @@ wait_until_seen() {
     expect_site 0 remember leak.c leak
 }
 
+@test "a kill matters more than a helper's earlier refusal, which gets a note" {
+    start_watched --mem-limit=100M --at=oom sh -c "$PROGRAMS/refusals bad-size; until grep -q refused log; do sleep 0.1; done; exec $PROGRAMS/leak 85 10"
+    wait_until_seen "$started"
+    kill -KILL "$(<ready)"
+    release || true
+    report
+    expect '.outcome == "killed" and (.notes | any(test("allocation-failure: report --dump=1")))'
+    expect_site 0 remember leak.c leak
+    report --dump=1 out
+    expect '.causes[0].kind == "bad-size"'
+}
+
+@test "failures after the first three are counted" {
+    refused 0 '-c 0' sh -c "for i in 1 2 3 4 5; do $PROGRAMS/refusals bad-size; malt-dump status --spool=spool \$PPID; done"
+    expect '(.victims | length) == 3 and (.notes | any(test("^2 more processes failed later")))'
+}
+
+@test "a refusal that the program got over is not given as certain" {
+    refused 2 '-c 0' --sample=4K "$PROGRAMS/refusals" falls-back-then-fails
+    expect '.notes | any(test("may have failed for another reason"))'
+    refused 134 '-c 0' "$PROGRAMS/refusals" bad-size
+    expect '.notes == []'
+}
+
+@test "a SIGTERM that the job outlives does not hide a later failure" {
+    start_watched --at=oom sh -c "$PROGRAMS/leak 1 0; exec $PROGRAMS/refusals bad-size"
+    wait_until test -s ready
+    watcher=$(pgrep -of "malt-dump watch $PWD/spool/")
+    kill -TERM "$watcher"
+    wait_until grep -qE '^ShdPnd:\s+0+$' "/proc/$watcher/status"
+    wait_until_seen "$started"
+    release || true
+    report
+    expect '.causes[0].kind == "bad-size"'
+}
+
+@test "more locked memory than the limit allows shows that the limit is not at fault" {
+    (ulimit -l 64 && "$PROGRAMS/refusals" lock) || skip "this user cannot lock more than the limit"
+    run -2 bash -c "ulimit -l 64 && exec \"\$@\"" bash malt-dump run --spool="$PWD/spool" --dir=out "$PROGRAMS/refusals" lock-then-fail
+    expect_equal "$output" ""
+}
+
+@test "a standard error that nobody reads costs the messages, and not the files" {
+    mkfifo stalled
+    exec 4<>stalled
+    dd if=/dev/zero of=stalled oflag=nonblock 2>/dev/null || true
+    malt-dump run --spool="$PWD/spool" --dir=out "$PROGRAMS/refusals" bad-size 2>stalled 4>&- &
+    wait $! 2>/dev/null || true
+    report
+    expect '.causes[0].kind == "bad-size"'
+    exists 'out/report-*.txt'
+    expect_no_leftovers
+}
+
 @test "when run and its watcher are killed too, report recovers the verdict from the spool" {
     printf 'ClusterId = 31\nProcId = 2\nRequestMemory = ifThenElse(x, 1, 2)\n' >job.ad
     printf 'memory = 100\r\n' >machine.ad
     _CONDOR_JOB_AD=$PWD/job.ad _CONDOR_MACHINE_AD=$PWD/machine.ad \
         start_watched --dir=malt-dump-%j --at=oom "$PROGRAMS/leak" 1 0 110
     wait_until_seen 31.2
-    watcher=$(pgrep -f "malt-dump watch $PWD/spool/")
+    watcher=$(pgrep -of "malt-dump watch $PWD/spool/")
     kill -KILL "$watcher" "$started" "$(<ready)"
     for pid in "$watcher" "$started" "$(<ready)"; do wait_until is_gone "$pid"; done
 

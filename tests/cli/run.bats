@@ -33,6 +33,27 @@ teardown() { release || true; }
     expect_equal "$output" -11
 }
 
+# Real-time signals are queued, so a second delivery would show.
+@test "a signal to the whole group arrives once, as does one to run alone" {
+    HOLD=1 setsid malt-dump run --spool="$PWD/spool" "$PROGRAMS/signalled" handles >log 3>&- &
+    started=$!
+    wait_until test -s ready
+    wait_until pgrep -x -P "$started" signal-witness
+    kill -RTMIN -- "-$started"
+    kill -RTMIN "$started"
+    kill -RTMAX "$started"
+    wait "$started"
+    expect_equal "$(<log)" "2 arrivals"
+}
+
+@test "run holds less than its command, so that the kernel does not choose it" {
+    start_watched "$PROGRAMS/leak" 1 0 0 1048576
+    wait_until test -s ready
+    resident() { awk '/^VmRSS/ { print $2 }' "/proc/$1/status"; }
+    is_smaller() { (($(resident "$started") < $(resident "$(<ready)") - 1024)); }
+    wait_until is_smaller
+}
+
 @test "the command gets the limit, and keeps its own preload" {
     # shellcheck disable=SC2016
     LD_PRELOAD=$PROGRAMS/libfreelist.so run -0 watched --mem-limit=' 1.5 gib' sh -c 'echo "$MALT_DUMP_MEM_LIMIT $LD_PRELOAD"'
@@ -65,10 +86,13 @@ teardown() { release || true; }
 }
 
 @test "the node record has the machine and each process's binding" {
-    watched --on-exit taskset -c 0 "$PROGRAMS/leak" 10 30 2>log
+    cpu=$(taskset -cp $$ | grep -oE '[0-9]+$')
+    start_watched taskset -c "$cpu" "$PROGRAMS/leak" 10 0
+    wait_until test -s ready
+    malt-dump snapshot --spool="$PWD/spool" "$started"
     cp out/node-* report.json
-    expect ".machine | .cpus == $(nproc --all) and .memory > 0 and ([.numa_nodes[].memory] | add) == .memory"
-    expect '.dumps[0].processes[0] | (.numa_nodes | length) > 0 and (.cpus | length) > 0'
+    expect ".machine | .cpus == $(getconf _NPROCESSORS_ONLN) and .memory > 0 and ([.numa_nodes[].memory] | add) == .memory"
+    expect ".dumps[0].processes[0] | (.numa_nodes | length) > 0 and .cpus == \"$cpu\""
 }
 
 @test "profiles= bounds the profiles, largest first, and the record still has every process" {

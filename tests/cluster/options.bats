@@ -40,8 +40,10 @@ has_dumps() { report && expect "[.dumps[] | select(.trigger == \"$1\" and .profi
 
 @test "the site's keys are defaults, a typo harms nothing, and enabled=no stops everything" {
     set_site default=30% dir=site-%j porfiles=2 sample=all
-    run -0 srun --mem=100M "$PROGRAMS/leak" 40 20
-    expect_text "$output" '^malt-dump: n1 passed 30% of its 100 MiB; profiles are in site-[0-9]+'$'\n''finished$'
+    start_srun --mem=100M "$PROGRAMS/leak" 40 20
+    wait_until has_lines 1 log
+    release
+    expect_text "$(<log)" '^malt-dump: n1 passed 30% of its 100 MiB; profiles are in site-[0-9]+'$'\n''finished$'
     expect_equal "$(jq .maltDump.sample_interval site-*/malt-*)" 0
     grep -q "plugstack.conf: there is no key 'porfiles'; the nearest is profiles" /run/slurm/n1.log
     run -0 srun --mem=100M --malt-dump=oom "$PROGRAMS/leak" 40 0
@@ -82,7 +84,9 @@ has_dumps() { report && expect "[.dumps[] | select(.trigger == \"$1\" and .profi
 }
 
 @test "on-signal works with #SBATCH --signal" {
-    submit --time=2 --signal=B:USR2@110 --malt-dump-on-signal=USR2 <<<"HOLD=1 $PROGRAMS/leak 20 0"
+    submit --time=30 --signal=B:USR2@300 --malt-dump-on-signal=USR2 <<<"HOLD=1 $PROGRAMS/leak 20 0"
+    wait_until test -s ready
+    scontrol update JobId="$job" EndTime=now+300
     wait_until grep -q 'got SIGUSR2' log
     touch go
     await_jobs

@@ -27,7 +27,7 @@ expect_verdict() { expect_text "$1" "hit its memory limit of ${2:-100 MiB}.*$LEA
 }
 
 @test "a limit that is lowered while the job runs" {
-    command sbatch --help | grep -q -- --mem-update || skip "this Slurm cannot lower a running job's limit"
+    command sbatch --mem-update=10@1 --version >/dev/null 2>&1 || skip "this Slurm cannot lower a running job's limit"
     submit --mem=400M --malt-dump <<<"HOLD=1 $PROGRAMS/leak 1000 50 10 65536 5"
     wait_until test -s ready
     scontrol update JobId="$job" MinMemoryNode=100

@@ -34,7 +34,7 @@ is_silent_on_scancel() {
     expect_equal "$(spool_files)" ""
 
     # Only a finisher that has joined the namespace can find the ledger, and the program.
-    kill -KILL "$(pgrep -f "malt-dump watch /dev/shm/malt-dump-4242-$(running_job) ")"
+    kill -KILL "$(pgrep -of "malt-dump watch /dev/shm/malt-dump-4242-$(running_job) ")"
     release || true
     expect_text "$(<log)" "killed: rank 0, pid $(<ready).*remember leak.c:$(site_line leak.c leak)"
     rm -r malt-dump-*
@@ -58,8 +58,11 @@ is_silent_on_scancel() {
 @test "with no cgroups at all, OverMemoryKill is explained, and scancel is not" {
     cluster_start ProctrackType=proctrack/linuxproc TaskPlugin=task/none JobAcctGatherType=jobacct_gather/linux \
         JobAcctGatherFrequency=task=1 JobAcctGatherParams=OverMemoryKill 3>&-
-    run ! srun --mem=100M --malt-dump=oom "$PROGRAMS/leak" 1000 100
-    expect_text "$output" "was killed, not by the kernel.*killed: rank 0.*remember leak.c:$(site_line leak.c leak)"
+    start_srun --mem=100M --malt-dump=oom "$PROGRAMS/leak" 1000 50 10 65536 80
+    wait_until test -s ready
+    as_user malt-dump status "$(running_job)"
+    release || true
+    expect_text "$(<log)" "was killed, not by the kernel.*killed: rank 0.*remember leak.c:$(site_line leak.c leak)"
     report
     expect '.outcome == "killed" and .causes[0].kind == "growth"'
 

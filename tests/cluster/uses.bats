@@ -12,6 +12,7 @@ LEAK_SITE="remember leak.c:$(site_line leak.c leak) < main leak.c:$(site_line le
 @test "srun --malt-dump=80% dumps at 80% of the job's limit, and explains the kill" {
     start_srun --mem=100M --malt-dump=80% "$PROGRAMS/leak" 1000 30 10 65536 72
     wait_until exists 'malt-dump-*/malt-leak-*-on-sys-full-at.json'
+    wait_until has_lines 1 log
     job=$(running_job)
     expect_equal "$(<log)" "malt-dump: n1 passed 80% of its 100 MiB; profiles are in malt-dump-$job"
     release || status=$?
@@ -132,7 +133,7 @@ SCRIPT
 @test "so does one whose watcher is killed" {
     start_srun --mem=100M --malt-dump=oom "$PROGRAMS/leak" 1000 5 10 65536 20
     wait_until test -s ready
-    kill -KILL "$(pgrep -f "malt-dump watch /dev/shm/malt-dump-4242-$(running_job) ")"
+    kill -KILL "$(pgrep -of "malt-dump watch /dev/shm/malt-dump-4242-$(running_job) ")"
     release || true
     expect_text "$(<log)" "hit its memory limit of 100 MiB.*killed: rank 0, pid $(<ready).*$LEAK_SITE"
 }
@@ -151,7 +152,7 @@ SCRIPT
     start_srun --mem=100M --malt-dump=oom "$PROGRAMS/leak" 1000 5 10 65536 20
     wait_until test -s ready
     as_user malt-dump status "$(running_job)"
-    rm -r "$(node_root n1)"/dev/shm/malt-dump-*
+    mv "$(node_root n1)"/dev/shm/malt-dump-* "$(node_root n1)/dev/shm/deleted" && rm -r "$(node_root n1)/dev/shm/deleted"
     wait_until exists "$(node_root n1)/dev/shm/malt-dump-*/*.wake"
     release || true
     expect_text "$(<log)" "killed: rank 0, pid $(<ready).*$LEAK_SITE"

@@ -2,9 +2,11 @@
  * that begin with "calm", must raise no alarm under it. The seed varies sizes and rates. */
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "program.h"
 
@@ -133,17 +135,35 @@ static size_t rank_count(void)
     return text ? strtoul(text, NULL, 10) : 1;
 }
 
+/* The other ranks keep their memory until the outlier has finished, or a while after its death. */
+static void outlast(const char *name)
+{
+    char pid[32] = "";
+
+    while (readlink(name, pid, sizeof pid - 1) < 0)
+        pause_ms(100);
+    while (kill((pid_t)strtol(pid, NULL, 10), 0) == 0)
+        pause_ms(100);
+    pause_ms(4000);
+}
+
 static void imbalance(void)
 {
     size_t outlier = vary(3, 0, 64) % rank_count();
+    char name[64];
+    char pid[32];
 
+    snprintf(name, sizeof name, "outlier-%s", getenv("SLURM_JOB_ID"));
+    snprintf(pid, sizeof pid, "%d", (int)getpid());
     load_table(percent(vary(40, 25, 45)) / rank_count());
     if ((size_t)rank() == outlier) {
         size_t size = percent(vary(80, 75, 120));
 
+        CHECK(symlink(pid, name) == 0);
+
         touch_slowly(new_field(size), size, ms_per_mib());
     } else {
-        pause_ms(limit / MIB * ms_per_mib() * 2);
+        outlast(name);
     }
 }
 
@@ -165,7 +185,8 @@ static void spike(void)
     size_t pieces = vary(1, 1, 40);
 
     load_table(percent(vary(60, 40, 70)));
-    pause_ms(vary(4000, 3500, 6000));
+    /* A burst is short beside the calm before it, however slow the machine is. */
+    pause_ms(vary(3000, 2500, 5000) + 5 * (size_t)clock() / (CLOCKS_PER_SEC / 1000));
     for (size_t i = 0; i < pieces; i++)
         burst(percent(80) / pieces);
 }

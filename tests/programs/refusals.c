@@ -165,6 +165,19 @@ static void recovers_then_fails(void)
     exit(3);
 }
 
+static void falls_back_then_fails(void)
+{
+    CHECK(!keep(malloc((size_t)1 << 50)));
+    touch(malloc(MIB), MIB);
+    exit(2);
+}
+
+static void lock_then_fail(void)
+{
+    lock();
+    exit(2);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {{"large", large},
@@ -183,7 +196,9 @@ int main(int argc, char **argv)
                                                 {"null-pointer", null_pointer},
                                                 {"null-pointer-handled", null_pointer_handled},
                                                 {"recursion-handled", recursion_handled},
-                                                {"recovers-then-fails", recovers_then_fails}};
+                                                {"recovers-then-fails", recovers_then_fails},
+                                                {"falls-back-then-fails", falls_back_then_fails},
+                                                {"lock-then-fail", lock_then_fail}};
 
     return play(argc, argv, scenarios, LENGTH(scenarios));
 }

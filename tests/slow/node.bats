@@ -24,6 +24,20 @@ teardown() { leave_job_folder; }
     expect '[.causes[].kind] == ["node-short"]'
 }
 
+@test "and so does one of a job whose page cache keeps reaching its limit" {
+    input=$(mktemp "$BUILD_DIR/input.XXXXXX")
+    truncate -s 500M "$input" && chmod a+r "$input"
+    start_srun --mem=300M --malt-dump=oom sh -c "cat $input >/dev/null; while cat $input; do :; done >/dev/null & exec $PROGRAMS/leak 100 0"
+    wait_until test -s ready
+    mkdir -p /run/ballast && mount -t tmpfs -o size=4G tmpfs /run/ballast
+    until is_gone "$(<ready)"; do head -c 20M /dev/zero >>/run/ballast/file; done
+    umount /run/ballast
+    release || true
+    rm "$input"
+    report
+    expect '[.causes[].kind] == ["node-short"]'
+}
+
 @test "a pool that is sized by the node" {
     run srun --mem=200M --cpus-per-task=1 --malt-dump=oom "$PROGRAMS/causes" pool 200
     expect_text "$output" "4 workers .* the node's 4 CPUs, but the job has 1"

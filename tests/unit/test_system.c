@@ -1,4 +1,8 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "lib/system/loan.h"
+#include "lib/system/proc.h"
 #include "tests/unit/replay.h"
 #include "tests/unit/unit.h"
 
@@ -116,17 +120,34 @@ TEST(only_a_full_job_is_lent_room_and_only_once)
     assert_int_equal(hard_limit_of_job(), 100 * MIB);
 }
 
+TEST(a_buffer_is_resident_before_the_kernel_fills_it_from_another_process)
+{
+    enum { PAGES = 8 };
+    size_t size = PAGES * (size_t)getpagesize();
+    char *buffer = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    unsigned char resident[PAGES];
+
+    /* The command line is far shorter, so the read alone would leave most pages untouched. */
+    proc_read_command(getpid(), buffer, size);
+    assert_contains(buffer, "test_system");
+    assert_int_equal(mincore(buffer, size, resident), 0);
+    assert_true(resident[PAGES / 2] & 1);
+    munmap(buffer, size);
+}
+
 #define REPLAYED(test) cmocka_unit_test_setup_teardown(test, replay_begin, replay_end)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {REPLAYED(v2_has_a_limit_on_the_step_and_one_on_the_job),
-                                       REPLAYED(an_outer_cgroup_counts_where_it_is_tighter),
-                                       REPLAYED(v1_writes_no_limit_as_a_vast_one),
-                                       REPLAYED(v1_kills_are_summed_over_the_tasks),
-                                       REPLAYED(page_cache_is_not_in_use_but_tmpfs_is),
-                                       REPLAYED(v1_kernel_caches_are_not_in_use),
-                                       REPLAYED(only_a_full_job_is_lent_room_and_only_once)};
+    const struct CMUnitTest tests[] = {
+        REPLAYED(v2_has_a_limit_on_the_step_and_one_on_the_job),
+        REPLAYED(an_outer_cgroup_counts_where_it_is_tighter),
+        REPLAYED(v1_writes_no_limit_as_a_vast_one),
+        REPLAYED(v1_kills_are_summed_over_the_tasks),
+        REPLAYED(page_cache_is_not_in_use_but_tmpfs_is),
+        REPLAYED(v1_kernel_caches_are_not_in_use),
+        REPLAYED(only_a_full_job_is_lent_room_and_only_once),
+        cmocka_unit_test(a_buffer_is_resident_before_the_kernel_fills_it_from_another_process)};
 
     return cmocka_run_group_tests_name("system", tests, NULL, NULL);
 }

@@ -69,6 +69,35 @@ TEST(more_than_the_node_has_becomes_fewer_tasks_per_node)
     assert_contains(text, "this node has only 64.0 GiB: use more nodes, with --ntasks-per-node=7");
 }
 
+TEST(copies_of_which_not_one_fits_are_not_called_replicated)
+{
+    struct record record = made_up_record(0, 100 * MIB);
+
+    record.job.local_tasks = 2;
+    for (int rank = 0; rank < 2; rank++) {
+        struct process *process = made_up_process(&record, rank, "./app");
+
+        made_up_site(&record, process, "field", 50 * MIB, 50 * MIB, 1);
+        process->live = process->sites->live = 96 * MIB;
+    }
+    judge(&record, 1);
+    assert_string_equal(kinds, "too-small");
+}
+
+TEST(shared_memory_comes_after_larger_private_mappings)
+{
+    struct record record = made_up_record(0, 100 * MIB);
+    struct process *process = made_up_process(&record, 0, "./app");
+
+    made_up_site(&record, process, "field", 64 * MIB, 64 * MIB, 1);
+    process->parts = (struct parts){.mappings = 64 * MIB};
+    record.dumps->usage.shared = 36 * MIB;
+    record.dumps->usage.used += 36 * MIB;
+    judge(&record, 1);
+    assert_string_equal(kinds, "too-small shared-memory");
+    assert_null(strstr(text, "not at fault"));
+}
+
 TEST(dirty_pages_from_a_cgroup_that_was_writing)
 {
     struct record record = made_up_record(0, 100 * MIB);
@@ -195,6 +224,8 @@ int main(void)
         cmocka_unit_test(growth_is_extended_to_the_time_limit_in_the_form_of_the_request),
         cmocka_unit_test(a_few_large_arrays_from_one_line_are_no_leak),
         cmocka_unit_test(more_than_the_node_has_becomes_fewer_tasks_per_node),
+        cmocka_unit_test(copies_of_which_not_one_fits_are_not_called_replicated),
+        cmocka_unit_test(shared_memory_comes_after_larger_private_mappings),
         cmocka_unit_test_setup_teardown(dirty_pages_from_a_cgroup_that_was_writing, replay_begin,
                                         replay_end),
         cmocka_unit_test(a_kill_below_the_limit_blames_the_node_and_not_the_leak),

@@ -1,4 +1,4 @@
-#include "lib/inspect/machine.h"
+#include "lib/capture/machine.h"
 
 #include <hwloc.h>
 #include <stdlib.h>

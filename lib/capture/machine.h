@@ -1,5 +1,5 @@
-#ifndef MALT_DUMP_INSPECT_MACHINE_H
-#define MALT_DUMP_INSPECT_MACHINE_H
+#ifndef MALT_DUMP_CAPTURE_MACHINE_H
+#define MALT_DUMP_CAPTURE_MACHINE_H
 
 #include "lib/record/record.h"
 

@@ -1,4 +1,4 @@
-#include "lib/render/publish.h"
+#include "lib/watch/publish.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -12,7 +12,7 @@
 #include "lib/symbols/symbols.h"
 
 /* We may be inside a job that is still running. */
-enum { MEMORY_FOR_NAMES = 16 << 20, SHARE_OF_LIMIT_FOR_NAMES = 32 };
+enum { MEMORY_FOR_NAMES = 16 << 20, SHARE_OF_LIMIT_FOR_NAMES = 32, CLOCK_SKEW_SECONDS = 60 };
 
 static void write_to(FILE *file, const struct verdict *verdict, const char *folder)
 {
@@ -20,7 +20,7 @@ static void write_to(FILE *file, const struct verdict *verdict, const char *fold
 
     page_open(&page, LOG_PREFIX, false);
     text_write_verdict(&page, verdict, folder);
-    page_close(&page, file);
+    page_close_to_log(&page, file);
 }
 
 static void save(const struct verdict *verdict, const char *folder)
@@ -43,7 +43,10 @@ static void save(const struct verdict *verdict, const char *folder)
 void publish_verdict(const struct publication *publication)
 {
     struct focus focus = {.step = publication->step};
-    struct collection collection = {.trim = verdict_trim, .context = &focus};
+    /* A job may have had thousands of steps before this one. */
+    double age_s = clock_seconds(clock_read_us(CLOCK_REALTIME)) - publication->since;
+    struct collection collection = {
+        .trim = verdict_trim, .context = &focus, .span_s = age_s + CLOCK_SKEW_SECONDS};
 
     for (size_t i = 0; i < ARRAY_LENGTH(publication->folders); i++)
         if (publication->folders[i] && publication->folders[i][0] &&

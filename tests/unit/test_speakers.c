@@ -12,7 +12,7 @@ static int count_speakers(uint32_t first_node, uint32_t node_count, bool of_fail
         state = (struct state){
             .plan.job = {.id = "7", .step = "0", .node_index = node, .node_count = 1000}};
         text_copy(state.written.folder, sizeof state.written.folder, limits.tree.mount);
-        speakers += notices_may_speak(&state, of_failure, true);
+        speakers += speakers_include(&state, of_failure, true);
     }
     return speakers;
 }
@@ -30,5 +30,5 @@ int main(void)
     const struct CMUnitTest tests[] = {cmocka_unit_test_setup_teardown(
         of_a_thousand_nodes_a_few_speak_and_a_lone_one_always_does, replay_begin, replay_end)};
 
-    return cmocka_run_group_tests_name("notices", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("speakers", tests, NULL, NULL);
 }

@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "lib/base/file.h"
 #include "lib/record/output.h"
@@ -31,7 +29,7 @@ static bool win_a_turn(const struct state *state, bool of_failure)
     return false;
 }
 
-bool notices_may_speak(struct state *state, bool of_failure, bool may_touch_folder)
+bool speakers_include(struct state *state, bool of_failure, bool may_touch_folder)
 {
     const struct job *job = &state->plan.job;
     uint32_t *speech = &state->written.speech[of_failure];
@@ -42,36 +40,4 @@ bool notices_may_speak(struct state *state, bool of_failure, bool may_touch_fold
     if (*speech == SPEECH_UNDECIDED && may_touch_folder)
         *speech = win_a_turn(state, of_failure) ? SPEECH_YES : SPEECH_NO;
     return *speech == SPEECH_YES;
-}
-
-static bool name_failure_mark(const struct state *state, char path[PATH_MAX])
-{
-    const struct job *job = &state->plan.job;
-
-    text_format(path, PATH_MAX, "%s/" FAILURE_MARK "%s", state->plan.dir, job->id);
-    return job->node_count > 1 || job->spans_nodes;
-}
-
-void notices_mark_failure(const struct state *state)
-{
-    char path[PATH_MAX];
-
-    if (name_failure_mark(state, path))
-        file_close(
-            open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
-}
-
-bool notices_await_failure_mark(const struct state *state, uint64_t patience_us)
-{
-    uint64_t deadline = clock_now_us() + patience_us;
-    char path[PATH_MAX];
-    struct stat mark;
-
-    name_failure_mark(state, path);
-    while (stat(path, &mark) < 0 || (double)mark.st_mtime + 1 < state->plan.job.started_at) {
-        if (clock_now_us() >= deadline)
-            return false;
-        usleep(100 * MILLISECOND);
-    }
-    return true;
 }

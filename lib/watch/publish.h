@@ -1,6 +1,6 @@
 /* A step's verdict, for its report-*.txt and for the job's output. */
-#ifndef MALT_DUMP_RENDER_PUBLISH_H
-#define MALT_DUMP_RENDER_PUBLISH_H
+#ifndef MALT_DUMP_WATCH_PUBLISH_H
+#define MALT_DUMP_WATCH_PUBLISH_H
 
 #include <stdint.h>
 #include <stdio.h>

@@ -1,0 +1,91 @@
+#include "cli/supervisor.h"
+
+#include <errno.h>
+#include <link.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/system/spawn.h"
+
+/* A scheduler signals a job's processes one after another. */
+enum { PATIENCE_NS = 100 * 1000 * 1000, ANSWER_SECONDS = 5 };
+
+/* Nobody means this process in particular, so a signal that it gets went to the whole group or job,
+ * and to the command too. It answers each number that it is sent with whether it got that one. */
+static __attribute__((noreturn)) void bear_witness(int channel, char **command)
+{
+    sigset_t asked;
+
+    /* So that pkill finds it only along with the command. */
+    prctl(PR_SET_NAME, "signal-witness");
+    memset(program_invocation_name, 0, (size_t)(command[0] - program_invocation_name));
+    dup2(channel, STDIN_FILENO);
+    close(STDOUT_FILENO);
+    file_close_from(STDERR_FILENO);
+    for (char number; read(STDIN_FILENO, &number, 1) == 1;) {
+        sigemptyset(&asked);
+        sigaddset(&asked, number);
+        bool got_it = sigtimedwait(&asked, NULL, &(struct timespec){0, PATIENCE_NS}) == number;
+        send(STDIN_FILENO, &got_it, 1, MSG_NOSIGNAL);
+    }
+    _exit(0);
+}
+
+/* One that is slow to answer, as when it is stopped, is asked no more. */
+static bool was_witnessed(int channel, int number)
+{
+    char question = (char)number;
+    bool answer = false;
+
+    if (send(channel, &question, 1, MSG_NOSIGNAL) != 1 ||
+        !spawn_wait_readable(channel, clock_now_us() + ANSWER_SECONDS * SECOND) ||
+        read(channel, &answer, 1) != 1)
+        shutdown(channel, SHUT_RDWR);
+    return answer;
+}
+
+static int drop_code_pages(struct dl_phdr_info *file, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (const ElfW(Phdr) *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum;
+         part++) {
+        uintptr_t start = file->dlpi_addr + part->p_vaddr;
+        uintptr_t slack = start % (uintptr_t)getpagesize();
+
+        if (part->p_type == PT_LOAD && !(part->p_flags & PF_W))
+            madvise((void *)(start - slack), part->p_memsz + slack, MADV_DONTNEED);
+    }
+    return 0;
+}
+
+int supervisor_wait(pid_t child, const sigset_t *signals, char **command)
+{
+    int channel[2] = {-1, -1};
+    int status = 0;
+    pid_t witness = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) == 0 ? fork() : -1;
+
+    if (witness == 0)
+        bear_witness(channel[1], command);
+    file_close(channel[1]);
+    /* The kernel kills the largest process, counting its libraries. Our end is the command's too.
+     */
+    dl_iterate_phdr(drop_code_pages, NULL);
+    for (siginfo_t info; waitpid(child, &status, WNOHANG) == 0;) {
+        if (sigwaitinfo(signals, &info) < 0 || info.si_signo == SIGCHLD)
+            continue;
+        bool has_it = was_witnessed(channel[0], info.si_signo) && getpgid(child) == getpgrp();
+        if (!has_it && info.si_pid != child)
+            kill(child, info.si_signo);
+    }
+    file_close(channel[0]);
+    if (witness > 0 && kill(witness, SIGKILL) == 0)
+        waitpid(witness, NULL, 0);
+    return status;
+}

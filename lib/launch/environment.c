@@ -1,0 +1,43 @@
+#include "lib/launch/environment.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/text.h"
+
+static const char *get_own(void *unused, const char *name)
+{
+    (void)unused;
+    return getenv(name);
+}
+
+static void set_own(void *unused, const char *name, const char *value)
+{
+    (void)unused;
+    if (value)
+        setenv(name, value, 1);
+    else
+        unsetenv(name);
+}
+
+const struct environment environment_own = {get_own, set_own, NULL};
+
+void environment_for_helper(const struct environment *environment,
+                            struct helper_environment *helper)
+{
+    static const char *const names[] = {"HOME", "PATH", "TZ", "TMPDIR", "SLURM_CONF"};
+    size_t count = 0;
+    size_t used = 0;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        const char *value = environment->get(environment->context, names[i]);
+        char *entry = helper->text + used;
+
+        if (value && used < sizeof helper->text &&
+            text_format(entry, sizeof helper->text - used, "%s=%s", names[i], value)) {
+            helper->entries[count++] = entry;
+            used += strlen(entry) + 1;
+        }
+    }
+    helper->entries[count] = NULL;
+}

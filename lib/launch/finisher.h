@@ -1,0 +1,30 @@
+/* Starts the finisher, after a step's last task. Needs only libc. */
+#ifndef MALT_DUMP_LAUNCH_FINISHER_H
+#define MALT_DUMP_LAUNCH_FINISHER_H
+
+#include <stdbool.h>
+
+#include "lib/base/error.h"
+
+/* How a step's tasks ended. ENDED_UNSEEN: malt-dump was killed with them, and this is much later.
+ */
+enum ending { ENDED_WELL, ENDED_BADLY, ENDED_BY_SIGKILL, ENDED_UNSEEN };
+
+enum ending ending_of(int wait_status);
+
+struct finisher {
+    const char *command, *spool, *step;
+    enum ending ending;
+    const char *const *environment;
+    bool (*prepare)(void *context); /* as in struct spawn */
+    void *context;
+    bool takes_loan; /* see loan.h */
+};
+
+/* Runs the finisher, again if it is killed, and returns within FINISHER_SECONDS in any case. */
+enum { FINISHER_SECONDS = 30 };
+int finisher_run(const struct finisher *finisher, struct error *err);
+
+void finisher_start_detached(const struct finisher *finisher);
+
+#endif
