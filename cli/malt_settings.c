@@ -168,6 +168,13 @@ static char *read_line(char *buffer, int size, void *argument)
         return NULL;
     reading->line++;
     bool is_whole = strchr(line, '\n') || feof(reading->file);
+    if (strchr(text_trim(line), '\r')) {
+        reading->failed_line = reading->line;
+        error_set(
+            reading->err,
+            "its lines end in a lone carriage return; save it with Unix or Windows line ends");
+        return NULL;
+    }
     line[strcspn(line, ";#")] = '\0';
     if (!is_whole || !text_copy(buffer, (size_t)size - 2, text_trim(line)) ||
         ftell(reading->file) > LONGEST_FILE) {

@@ -111,8 +111,11 @@ void advise_healthy_job(struct verdict *verdict)
         text_copy(verdict->advice, sizeof verdict->advice, "the request fits: keep it");
         return;
     }
-    ADVISE(&cause,
-           needed < dump->limit.bytes ? "less would do: " : "that leaves little to spare: ");
+    if (verdict->peak > dump->limit.bytes)
+        ADVISE(&cause, "it went over that limit: ");
+    else
+        ADVISE(&cause,
+               needed < dump->limit.bytes ? "less would do: " : "that leaves little to spare: ");
     advise_request(verdict, needed, ENOUGH, &cause);
     text_copy(verdict->advice, sizeof verdict->advice, cause.advice);
     text_copy(verdict->request, sizeof verdict->request, cause.request);

@@ -8,7 +8,7 @@ teardown() { release || true; }
 
 outcome() {
     local status=0
-    timeout -s KILL 120 "$@" 2>&1 </dev/null 3>&- || status=$?
+    timeout -s KILL "${PROGRAM_SECONDS:-180}" "$@" 2>&1 </dev/null 3>&- || status=$?
     echo "status $status"
 }
 

@@ -40,6 +40,9 @@ dumps_at() {
     printf '[dump]\non-app-using-rss 500M\n' >malt.ini
     run -2 watched -c malt.ini true
     expect_text "$output" 'malt.ini:2: '
+    printf '[dump]\ron-sys-full-at=20%%\r' >malt.ini
+    run -2 watched -c malt.ini true
+    expect_text "$output" 'malt.ini:1: .*lone carriage return'
     MALT_OPTIONS='dump:on-app-using-rss=lots' run -2 watched true
     expect_text "$output" "MALT_OPTIONS: dump:on-app-using-rss: 'lots'"
     run -2 watched -c missing.ini true

@@ -141,3 +141,8 @@ teardown() { release || true; }
     SLURM_JOB_ID=5 SLURM_MEM_PER_CPU=500 SLURM_CPUS_ON_NODE=2 run -0 watched --on-exit "$PROGRAMS/leak" 90 0
     expect_text "$output" 'ended, with a peak of (99.[0-9]|10[0-9]) MiB of its 1000 MiB.*less would do: ask for --mem-per-cpu=6[4-9]M'
 }
+
+@test "and a run that went over --mem-limit is told so" {
+    run -0 watched --mem-limit=20M --on-exit "$PROGRAMS/leak" 30 0
+    expect_text "$output" 'it went over that limit: give it 6[0-9]'
+}

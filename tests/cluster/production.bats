@@ -200,6 +200,25 @@ SCRIPT
     expect_text "$output" 'fix: .*optional [^ ]*malt_dump.so'
 }
 
+@test "and asks logind whether a logout would empty the spool" {
+    [[ -x /lib/systemd/systemd-logind && -x /usr/bin/dbus-daemon ]] || skip "there is no logind here"
+    echo "optional $PLUGIN" >/etc/slurm/plugstack.conf
+    mkdir -p /run/systemd/system /run/dbus
+    bus=$(dbus-daemon --system --fork --nopidfile --print-pid 3>&-)
+    for setting in yes no; do
+        printf '[Login]\nRemoveIPC=%s\n' $setting >/etc/systemd/logind.conf
+        /lib/systemd/systemd-logind 3>&- &
+        logind=$!
+        wait_until loginctl show-session
+        malt-dump check >$setting || true
+        kill "$logind"
+        wait_until is_gone "$logind"
+    done
+    kill "$bus" && rm -r /run/systemd/system
+    expect_text "$(<yes)" 'PROBLEM +systemd empties /dev/shm.*fix: set RemoveIPC=no'
+    expect_text "$(<no)" "ok +a user's logout leaves the spool alone"
+}
+
 @test "a cgroup that is killed whole and removed, with its folder, is recovered into the home" {
     [[ $CLUSTER_CGROUP == v2 ]] || skip "only cgroup v2 kills a group"
     group=/sys/fs/cgroup/scheduler
