@@ -2,9 +2,8 @@
  * something of the program's. */
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
-
-#include "lib/base/number.h"
 
 #pragma GCC visibility push(default)
 
@@ -17,17 +16,12 @@ int pipe2(int fds[2], int flags)
     return -1;
 }
 
-/* It allocates its address space, once. For that a second malloc would reserve a MiB. */
+/* It allocates once, at load. For that a second malloc would reserve a MiB. */
 void *malloc(size_t size)
 {
-    static _Alignas(16) char memory[64 << 10];
-    static size_t used;
-    char *block = memory + used;
+    void *block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-    if (size > sizeof memory - used)
-        return NULL;
-    used += round_up(size, 16);
-    return block;
+    return block == MAP_FAILED ? NULL : block;
 }
 
 void *calloc(size_t count, size_t size)

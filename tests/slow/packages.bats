@@ -22,6 +22,7 @@ main_job() {
     ln -s /usr/share/malt-dump/malt-dump.conf /etc/slurm/plugstack.conf.d
     echo 'include /etc/slurm/plugstack.conf.d/*.conf' >/etc/slurm/plugstack.conf
     main_job --malt-dump
+    run -0 as_user sbatch --malt-dump --wait --wrap true
 
     dpkg --no-triggers --purge malt-dump
     run -0 srun true
