@@ -32,18 +32,18 @@ static struct merged_site *site_for(struct merging *merging, const struct site *
 
     if (*known && weight <= (*known)->heaviest)
         return *known;
-    path_create(&path, merging->view->dump, site->stack);
-    size_t index = map_intern(&merging->sites_by_key, path_key(&path), verdict->site_count);
+    call_path_create(&path, merging->view->dump, site->stack);
+    size_t index = map_intern(&merging->sites_by_key, call_path_key(&path), verdict->site_count);
     if (index == verdict->site_count)
         *ARRAY_PUSH(verdict->sites, verdict->site_count) = memory_zeroed(1, sizeof **known);
     *known = verdict->sites[index];
     if (weight > (*known)->heaviest || !(*known)->path.lines) {
-        path_clear(&(*known)->path);
+        call_path_clear(&(*known)->path);
         (*known)->path = path;
         (*known)->heaviest = weight;
         (*known)->is_mapping = site->is_mapping;
     } else {
-        path_clear(&path);
+        call_path_clear(&path);
     }
     return *known;
 }

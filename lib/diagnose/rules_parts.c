@@ -120,7 +120,7 @@ bool rule_fork_copy(const struct verdict *verdict, struct cause *cause)
         children, children == 1 ? "child" : "children", (int)child->parent, BYTES(copied));
     if (cause->site)
         SAY(cause, " The parent's largest data, counted once, is from %s.",
-            path_phrase_to_application(&cause->site->path).text);
+            call_path_phrase_to_application(&cause->site->path).text);
     ADVISE(cause, "use fewer workers, or data that they do not write to (in Python, numpy arrays "
                   "and not lists); for all to copy all, ");
     advise_request(verdict, dump->used + still_shared + dump->used / 16, ENOUGH, cause);

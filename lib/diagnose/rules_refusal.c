@@ -30,10 +30,10 @@ static void say_where(const struct verdict *verdict, const struct failure *failu
 {
     struct call_path path;
 
-    path_create(&path, verdict->principal.dump, failure->stack);
+    call_path_create(&path, verdict->principal.dump, failure->stack);
     if (path.shown_count > 0)
-        SAY(cause, " at %s", path_phrase_to_application(&path).text);
-    path_clear(&path);
+        SAY(cause, " at %s", call_path_phrase_to_application(&path).text);
+    call_path_clear(&path);
 }
 
 static void say_call(const struct verdict *verdict, const struct failure *failure,
@@ -86,7 +86,7 @@ bool rule_map_count(const struct verdict *verdict, struct cause *cause)
     if (cause->site)
         SAY(cause, " About %s are from %s.",
             figure_count(least(cause->site->here.blocks, failure->mapping_count)).text,
-            path_phrase_to_application(&cause->site->path).text);
+            call_path_phrase_to_application(&cause->site->path).text);
     ADVISE(cause, "make fewer and larger mappings, or have the site raise vm.max_map_count; more "
                   "memory cannot help");
     return true;

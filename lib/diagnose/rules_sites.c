@@ -9,7 +9,7 @@
     for (struct merged_site **slot = (verdict)->sites, *site = NULL; \
          slot < (verdict)->sites + (verdict)->site_count && ((site) = *slot, true); slot++)
 
-#define WHERE(site) (path_phrase_to_application(&(site)->path).text)
+#define WHERE(site) (call_path_phrase_to_application(&(site)->path).text)
 
 static bool is_burst_site(const struct verdict *verdict, const struct merged_site *site)
 {

@@ -27,14 +27,14 @@ static size_t position_of(struct summing *summing, const struct dump *dump, uint
     struct call_path path;
     uint64_t key = 1;
 
-    path_create(&path, dump, stack);
+    call_path_create(&path, dump, stack);
     for (size_t i = 0; i < path.count; i++)
         key = line_key(&path.lines[i], key);
     size_t position = path.count ? map_intern(&summing->by_path, key, sums->count) : SIZE_MAX;
     if (position == sums->count)
         ARRAY_PUSH(sums->items, sums->count)->path = path;
     else
-        path_clear(&path);
+        call_path_clear(&path);
     return position;
 }
 
@@ -88,7 +88,7 @@ static void lump_smallest(struct summing *summing, size_t most_stacks)
     ARRAY_SORT(sums->items, sums->count, by_weight);
     while (sums->count > most_stacks) {
         add_figures(summing->rest.figures, sums->items[--sums->count].figures);
-        path_clear(&sums->items[sums->count].path);
+        call_path_clear(&sums->items[sums->count].path);
     }
     if (weight_of(&summing->rest) == 0)
         return;
@@ -139,7 +139,7 @@ void stack_sums_create(struct stack_sums *sums, const struct verdict *verdict, s
 void stack_sums_clear(struct stack_sums *sums)
 {
     for (size_t i = 0; i < sums->count; i++) {
-        path_clear(&sums->items[i].path);
+        call_path_clear(&sums->items[i].path);
         free(sums->line_indexes[i]);
     }
     free(sums->items);

@@ -271,7 +271,7 @@ void verdict_destroy(struct verdict *verdict)
     if (!verdict)
         return;
     for (size_t i = 0; i < verdict->site_count; i++) {
-        path_clear(&verdict->sites[i]->path);
+        call_path_clear(&verdict->sites[i]->path);
         free(verdict->sites[i]->holdings);
         free(verdict->sites[i]);
     }

@@ -3,7 +3,7 @@
 #ifndef MALT_DUMP_DIAGNOSE_VERDICT_H
 #define MALT_DUMP_DIAGNOSE_VERDICT_H
 
-#include "lib/diagnose/path.h"
+#include "lib/diagnose/call_path.h"
 
 struct view {
     const struct record *record;

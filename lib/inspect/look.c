@@ -18,7 +18,7 @@
 enum { EFFORT = 384, MOST_EFFORT_FOR_ONE = 96, MOST_BLOCKS = 96, MOST_AREAS_OF_A_KIND = 32 };
 enum { HUGE_PAGE = 2 << 20, HUGE_PAGE_SAMPLES = 3 };
 
-struct stack_sums {
+struct stack_residence {
     uint32_t hash;
     uint64_t live, probed, probed_resident;
 };
@@ -28,7 +28,7 @@ struct survey {
     struct proc_status status;
     struct areas areas;
     int pagemap;
-    struct stack_sums *stacks;
+    struct stack_residence *stacks;
     uint64_t large_count, large_bytes, large_seen;
     uint64_t small_bytes, in_allocator, shared_bytes;
     struct presence largest_block;
@@ -79,7 +79,7 @@ static void count_block(const struct ledger_block *block, void *argument)
 static void probe_block(const struct ledger_block *block, void *argument)
 {
     struct survey *survey = argument;
-    struct stack_sums *sums = &survey->stacks[block->stack];
+    struct stack_residence *sums = &survey->stacks[block->stack];
     unsigned kinds =
         PAGE_OWN | PAGE_SHARED | (survey->request->has_forked_children ? PAGE_INHERITED : 0);
 
@@ -105,7 +105,8 @@ static void probe_block(const struct ledger_block *block, void *argument)
 
 static int by_live(const void *a, const void *b)
 {
-    return descending(((const struct stack_sums *)a)->live, ((const struct stack_sums *)b)->live);
+    return descending(((const struct stack_residence *)a)->live,
+                      ((const struct stack_residence *)b)->live);
 }
 
 static void survey_sites(struct survey *survey, struct look *look)
@@ -123,7 +124,7 @@ static void survey_sites(struct survey *survey, struct look *look)
     look->live = request->ledger->header.status.live_bytes;
     look->in_sites = survey->small_bytes;
     look->in_shared_sites = least(survey->shared_bytes, survey->status.memory.shared);
-    for (const struct stack_sums *sums = survey->stacks;
+    for (const struct stack_residence *sums = survey->stacks;
          sums < survey->stacks + count && sums->live; sums++) {
         double share = sums->probed ? (double)sums->probed_resident / (double)sums->probed : 1;
         uint64_t resident =

@@ -89,7 +89,7 @@ static void add_site_details(json_t *sites, const struct verdict *verdict)
         json_object_update_new(
             json_array_get(sites, i),
             json_pack("{s:o,s:o,s:o,s:o,s:o}", "name",
-                      json_text(path_phrase(path, PATH_SHOWN).text), "stack", stack, "named",
+                      json_text(call_path_phrase(path, PATH_SHOWN).text), "stack", stack, "named",
                       json_whole(path->shown[0]), "resident_text",
                       json_text(words_amount(verdict->sites[i], BY_RESIDENT).text), "source",
                       path->shown_count ? source_around(&path->lines[path->shown[0]],

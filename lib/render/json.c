@@ -88,11 +88,11 @@ static json_t *failure_of(const struct dump *dump, const struct failure *failure
 {
     struct call_path path;
 
-    path_create(&path, dump, failure->stack);
+    call_path_create(&path, dump, failure->stack);
     json_t *json = json_pack("{s:s,s:I,s:i,s:o}", "call", ledger_call_names[failure->call], "size",
                              (json_int_t)failure->size, "errno", (int)failure->error, "stack",
                              stack_of(&path));
-    path_clear(&path);
+    call_path_clear(&path);
     return json;
 }
 

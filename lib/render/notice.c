@@ -49,7 +49,7 @@ void notice_of_findings(FILE *file, const struct record *record, struct dump *du
         text_append(line, sizeof line, "; likely %s", verdict->causes[0].kind);
     if (site && amounts_measured(&site->all, verdict->measure) >= verdict->parts_total / 25)
         text_append(line, sizeof line, "; %s at %s", words_amount(site, verdict->measure).text,
-                    path_phrase_to_application(&site->path).text);
+                    call_path_phrase_to_application(&site->path).text);
     if (folder)
         text_append(line, sizeof line, "; saved in %s", words_folder(folder, workdir).text);
     page_open(&page, LOG_PREFIX, false);

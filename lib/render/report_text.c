@@ -239,6 +239,6 @@ void text_write_status(struct page *page, const struct verdict *verdict)
     if (fastest) {
         heading(page, "Fastest-growing site");
         page_row(page, TONE_PLAIN, "  %s  %s", figure_rate(fastest->all.rate).text,
-                 path_phrase(&fastest->path, PATH_SHOWN).text);
+                 call_path_phrase(&fastest->path, PATH_SHOWN).text);
     }
 }

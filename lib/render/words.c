@@ -161,10 +161,11 @@ struct figure words_amount(const struct merged_site *site, enum measure measure)
 struct phrase words_path(const struct call_path *path, size_t room)
 {
     for (size_t lines = PATH_SHOWN; lines > 2; lines--)
-        if (printable_length(path_phrase(path, lines).text) <= room)
-            return path_phrase(path, lines);
-    return printable_length(path_phrase(path, 2).text) <= room ? path_phrase(path, 2)
-                                                               : path_phrase_to_application(path);
+        if (printable_length(call_path_phrase(path, lines).text) <= room)
+            return call_path_phrase(path, lines);
+    return printable_length(call_path_phrase(path, 2).text) <= room
+               ? call_path_phrase(path, 2)
+               : call_path_phrase_to_application(path);
 }
 
 const char *words_measure(enum measure measure)

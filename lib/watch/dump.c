@@ -138,7 +138,7 @@ static void take_place(struct written *written, struct event *event)
 static struct symbol_search bounds_for_naming(struct watch *watch)
 {
     const struct limits *limits = &watch->state->plan.limits;
-    struct reading readings[MOST_LIMITS];
+    struct gauge_reading readings[MOST_LIMITS];
     struct usage node;
     uint64_t room = proc_read_node_usage(&node);
 

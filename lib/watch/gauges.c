@@ -17,9 +17,9 @@ bool gauges_need_census(const struct watch *watch)
 }
 
 /* Shared memory is taken to be the same for all who map it, so that it counts once. */
-static struct reading sum_processes(const struct state *state, const struct limit *limit)
+static struct gauge_reading sum_processes(const struct state *state, const struct limit *limit)
 {
-    struct reading reading = {.is_valid = true};
+    struct gauge_reading reading = {.is_valid = true};
     struct usage *usage = &reading.usage;
     uint64_t largest_virtual = 0;
 
@@ -51,13 +51,13 @@ static uint64_t locked_by_processes(const struct state *state)
     return locked;
 }
 
-void gauges_read(struct watch *watch, struct reading readings[MOST_LIMITS])
+void gauges_read(struct watch *watch, struct gauge_reading readings[MOST_LIMITS])
 {
     const struct limits *limits = &watch->state->plan.limits;
     uint64_t locked = locked_by_processes(watch->state);
 
     for (uint32_t i = 0; i < limits->count; i++) {
-        struct reading *reading = &readings[i];
+        struct gauge_reading *reading = &readings[i];
 
         if (is_summed(&limits->levels[i])) {
             *reading = sum_processes(watch->state, &limits->levels[i]);
@@ -115,7 +115,7 @@ static void extend_approach(struct gauge *gauge, uint64_t now_us, uint64_t fill,
     add_approach(gauge, now_us, fill);
 }
 
-void gauges_note(struct watch *watch, const struct reading readings[MOST_LIMITS])
+void gauges_note(struct watch *watch, const struct gauge_reading readings[MOST_LIMITS])
 {
     struct state *state = watch->state;
 

@@ -151,7 +151,7 @@ static bool find_limit_that_was_hit(const struct state *state, uint32_t *level)
 static struct event *add_event(struct watch *watch, uint64_t kills)
 {
     struct state *state = watch->state;
-    struct reading after[MOST_LIMITS];
+    struct gauge_reading after[MOST_LIMITS];
     uint32_t level;
     bool hit_limit = find_limit_that_was_hit(state, &level);
     struct event *event =

@@ -28,7 +28,7 @@ struct loop {
 static bool read_gauges(struct loop *loop)
 {
     struct watch *watch = loop->watch;
-    struct reading readings[MOST_LIMITS];
+    struct gauge_reading readings[MOST_LIMITS];
     uint32_t level = state_lowest_level(watch->state);
 
     budget_begin(&loop->pace.gauges);

@@ -52,13 +52,13 @@ void ledgers_remove(struct watch *watch, struct watched *process);
 bool looks_renew_stalest(struct watch *watch);
 
 /* gauges.c: the use of each limit. */
-struct reading {
+struct gauge_reading {
     struct usage usage;
     uint64_t fill;
     bool is_valid;
 };
-void gauges_read(struct watch *watch, struct reading readings[MOST_LIMITS]);
-void gauges_note(struct watch *watch, const struct reading readings[MOST_LIMITS]);
+void gauges_read(struct watch *watch, struct gauge_reading readings[MOST_LIMITS]);
+void gauges_note(struct watch *watch, const struct gauge_reading readings[MOST_LIMITS]);
 void gauges_note_slow_figures(struct watch *watch);
 bool gauges_need_census(const struct watch *watch);
 

@@ -15,6 +15,7 @@ explains_a_kill() {
 
 # is_silent_on_scancel MIB: of a job that has leaked that much, and is near its limit.
 is_silent_on_scancel() {
+    rm -f ready go
     start_srun --mem=100M --malt-dump=oom "$PROGRAMS/leak" "$1" 0
     wait_until test -s ready
     scancel --signal=KILL "$(running_job).0"

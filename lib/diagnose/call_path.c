@@ -1,4 +1,4 @@
-#include "lib/diagnose/path.h"
+#include "lib/diagnose/call_path.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -144,7 +144,7 @@ static const char *or_empty(const char *text)
     return text ? text : "";
 }
 
-void path_create(struct call_path *path, const struct dump *dump, uint32_t stack)
+void call_path_create(struct call_path *path, const struct dump *dump, uint32_t stack)
 {
     *path = (struct call_path){.cut = dump->stacks[stack].cut};
     for (size_t i = 0; i < dump->stacks[stack].frame_count; i++) {
@@ -165,7 +165,7 @@ void path_create(struct call_path *path, const struct dump *dump, uint32_t stack
     choose_shown(path);
 }
 
-void path_clear(struct call_path *path)
+void call_path_clear(struct call_path *path)
 {
     free(path->lines);
     *path = (struct call_path){0};
@@ -181,7 +181,7 @@ uint64_t line_key(const struct code_line *line, uint64_t key)
     return hash_word(key, line->line ? line->line : line->address + 1);
 }
 
-uint64_t path_key(const struct call_path *path)
+uint64_t call_path_key(const struct call_path *path)
 {
     uint64_t key = 1;
 
@@ -213,7 +213,7 @@ struct phrase line_phrase(const struct code_line *line)
     return phrase;
 }
 
-struct phrase path_phrase(const struct call_path *path, size_t most_lines)
+struct phrase call_path_phrase(const struct call_path *path, size_t most_lines)
 {
     struct phrase phrase = {""};
 
@@ -226,9 +226,9 @@ struct phrase path_phrase(const struct call_path *path, size_t most_lines)
     return phrase;
 }
 
-struct phrase path_phrase_to_application(const struct call_path *path)
+struct phrase call_path_phrase_to_application(const struct call_path *path)
 {
     bool is_in_library = path->shown_count > 1 && !is_application(&path->lines[path->shown[0]]);
 
-    return path_phrase(path, is_in_library ? 2 : 1);
+    return call_path_phrase(path, is_in_library ? 2 : 1);
 }

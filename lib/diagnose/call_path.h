@@ -1,6 +1,6 @@
 /* A call stack as a person reads it. */
-#ifndef MALT_DUMP_DIAGNOSE_PATH_H
-#define MALT_DUMP_DIAGNOSE_PATH_H
+#ifndef MALT_DUMP_DIAGNOSE_CALL_PATH_H
+#define MALT_DUMP_DIAGNOSE_CALL_PATH_H
 
 #include "lib/record/record.h"
 
@@ -25,12 +25,12 @@ struct call_path {
     size_t shown_count;
 };
 
-void path_create(struct call_path *path, const struct dump *dump, uint32_t stack);
-void path_clear(struct call_path *path);
+void call_path_create(struct call_path *path, const struct dump *dump, uint32_t stack);
+void call_path_clear(struct call_path *path);
 
 /* The same for two paths whose shown lines are the same, in whichever process and on whichever
  * node. */
-uint64_t path_key(const struct call_path *path);
+uint64_t call_path_key(const struct call_path *path);
 uint64_t line_key(const struct code_line *line, uint64_t key);
 
 /* A function's name without its return type, template arguments and parameters. */
@@ -44,9 +44,9 @@ struct phrase {
 struct phrase line_phrase(const struct code_line *line);
 
 /* Up to that many of the shown lines, joined by " < ". */
-struct phrase path_phrase(const struct call_path *path, size_t most_lines);
+struct phrase call_path_phrase(const struct call_path *path, size_t most_lines);
 
 /* As many as it takes to reach the application's own code. */
-struct phrase path_phrase_to_application(const struct call_path *path);
+struct phrase call_path_phrase_to_application(const struct call_path *path);
 
 #endif
