@@ -28,6 +28,8 @@ expect_verdict() { expect_text "$1" "hit its memory limit of ${2:-100 MiB}.*$LEA
 
 @test "a limit that is lowered while the job runs" {
     command sbatch --mem-update=10@1 --version >/dev/null 2>&1 || skip "this Slurm cannot lower a running job's limit"
+    # Slurm does this only for a job that has an extern step.
+    cluster_start PrologFlags=Contain 3>&-
     submit --mem=400M --malt-dump <<<"HOLD=1 $PROGRAMS/leak 1000 50 10 65536 5"
     wait_until test -s ready
     scontrol update JobId="$job" MinMemoryNode=100
@@ -35,6 +37,7 @@ expect_verdict() { expect_text "$1" "hit its memory limit of ${2:-100 MiB}.*$LEA
     wait_until has_new_limit
     touch go
     await_jobs
+    cluster_start 3>&-
     expect_text "$(<log)" 'passed 80% of its 100 MiB'
     expect_verdict "$(<log)"
 }
