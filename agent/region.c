@@ -8,22 +8,24 @@
 #include "agent/kernel.h"
 #include "lib/base/number.h"
 
+#define SPAN ((uintptr_t)2 << 30)
+
 /* The kernel's own choice could be a hole that the program has made, and is about to map over with
- * MAP_FIXED. It never chooses the space between the first libraries and the stack's reach. */
+ * MAP_FIXED. It never chooses the space between the first libraries and the stack's reach. Where
+ * that is small, a program that raises its stack's limit may need it, so we go far below. */
 static void *choose_address(size_t size)
 {
     enum { CLEAR_OF_THE_LOADER = 4 << 20 };
     uintptr_t start = round_up((uintptr_t)&agent + CLEAR_OF_THE_LOADER, image.page_size);
     uintptr_t space = excess(getauxval(AT_RANDOM), start);
     uint64_t stack = kernel_limit(RLIMIT_STACK);
-    size_t room = excess(space, stack == UINT64_MAX ? 0 : stack) / 2;
 
-    if (agent.placed_bytes + size > room)
+    if (excess(space, stack == UINT64_MAX ? 0 : stack) < 8 * SPAN)
+        start = excess(start, 32 * SPAN);
+    if (agent.placed_bytes + size > SPAN)
         agent.placed_bytes = 0;
-    if (size > room)
-        return NULL;
     agent.placed_bytes += size;
-    return (void *)(start + agent.placed_bytes - size);
+    return start ? (void *)(start + agent.placed_bytes - size) : NULL;
 }
 
 static void *grow(void *base, size_t size, size_t wanted)

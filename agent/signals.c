@@ -144,8 +144,11 @@ EXPORTED int sigaltstack(const stack_t *restrict stack, stack_t *restrict old)
         return -1;
     if (old && thread_stacks_is_our_signal_stack(old))
         *old = (stack_t){.ss_flags = SS_DISABLE};
-    if (stack && !(stack->ss_flags & SS_DISABLE) && !has_signal_stacks &&
-        (watched & signal_bit(SIGSEGV))) {
+    if (!stack || !(watched & signal_bit(SIGSEGV)))
+        return 0;
+    if (stack->ss_flags & SS_DISABLE) {
+        thread_stacks_supply_signal_stack();
+    } else if (!has_signal_stacks) {
         has_signal_stacks = true;
         if (sigaction(SIGSEGV, NULL, &wish) == 0)
             sigaction(SIGSEGV, &wish, NULL);

@@ -63,13 +63,17 @@ bool thread_stacks_program_has_signal_stack(void)
     return !(current.ss_flags & SS_DISABLE) && !thread_stacks_is_our_signal_stack(&current);
 }
 
+void thread_stacks_supply_signal_stack(void)
+{
+    if (own && (current_signal_stack().ss_flags & SS_DISABLE))
+        syscall(SYS_sigaltstack,
+                &(stack_t){.ss_sp = own + 1, .ss_size = SIGNAL_STACK_SIZE - sizeof *own}, NULL);
+}
+
 static void adopt(struct thread_record *record)
 {
     own = record;
-    if (!thread_stacks_program_has_signal_stack())
-        syscall(SYS_sigaltstack,
-                &(stack_t){.ss_sp = record + 1, .ss_size = SIGNAL_STACK_SIZE - sizeof *record},
-                NULL);
+    thread_stacks_supply_signal_stack();
 }
 
 static void list_stack(void *unused)

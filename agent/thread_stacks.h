@@ -18,6 +18,8 @@ void thread_stacks_unwrap(void *wrapping);
 /* Inside guard_call. */
 void thread_stacks_note_use(struct ledger_stack_use use);
 
+/* Gives the thread our signal stack, if it has none. */
+void thread_stacks_supply_signal_stack(void);
 bool thread_stacks_is_our_signal_stack(const stack_t *stack);
 
 /* In a handler of SIGSEGV. */

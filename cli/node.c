@@ -12,7 +12,7 @@
 #include "lib/capture/capture.h"
 #include "lib/watch/watch.h"
 
-enum { SNAPSHOT_SECONDS = 90 };
+enum { STATUS_SECONDS = 10, SNAPSHOT_SECONDS = 90 };
 
 struct choice {
     int spool;
@@ -153,7 +153,7 @@ bool node_run_errand(enum errand errand, const char *job, FILE *answers)
     bool is_done = choice.state != NULL;
 
     if (is_done && errand == ERRAND_STATUS) {
-        await(&choice, has_counted, asked_us, 2 * SECOND);
+        await(&choice, has_counted, asked_us, STATUS_SECONDS * SECOND);
         write_status(&choice, answers);
     } else if (is_done) {
         is_done = watch_request(choice.spool, choice.state->plan.job.step, REQUEST_SNAPSHOT) &&

@@ -55,9 +55,11 @@ struct watched *census_add_unseen(struct watch *watch, pid_t pid)
     return process;
 }
 
-static bool is_launcher(const char *name)
+static enum role role_of(const char *name)
 {
-    return strcmp(name, "slurmstepd") == 0 || strcmp(name, "malt-dump") == 0;
+    if (strcmp(name, "slurmstepd") == 0)
+        return ROLE_SCHEDULER;
+    return strcmp(name, "malt-dump") == 0 || strcmp(name, WITNESS_NAME) == 0 ? ROLE_OURS : ROLE_JOB;
 }
 
 /* It is new to us, or runs another program now. */
@@ -67,9 +69,9 @@ static void identify(struct watched *process)
 
     proc_read_origin(process->pid, &process->origin);
     process->look = (struct look){0};
-    if (is_launcher(name)) {
+    if (role_of(name) != ROLE_JOB) {
         if (!process->is_task)
-            process->role = name[0] == 's' ? ROLE_SCHEDULER : ROLE_OURS;
+            process->role = role_of(name);
         return;
     }
     process->role = ROLE_JOB;

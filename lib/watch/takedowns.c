@@ -1,6 +1,14 @@
 #include "lib/base/number.h"
 #include "lib/watch/watch_private.h"
 
+/* Schedulers follow SIGTERM with SIGKILL sooner than this. An older one was only a warning. */
+enum { LONGEST_GRACE_SECONDS = 30 * 60 };
+
+static bool was_cancelled(const struct state *state, uint64_t end_us)
+{
+    return state->cancelled_us && end_us < state->cancelled_us + LONGEST_GRACE_SECONDS * SECOND;
+}
+
 static bool was_cut_down(const struct watched *process, uint64_t since_us)
 {
     return process->role == ROLE_JOB && !process->is_alive && process->gone_us >= since_us &&
@@ -28,7 +36,7 @@ static bool was_for_memory(const struct watch *watch, uint64_t held, uint64_t li
     const struct state *state = watch->state;
     bool is_over = held >= limit - limit / 50;
 
-    if (state->cancelled_us || held < limit - limit / 10)
+    if (held < limit - limit / 10)
         return false;
     if (state->plan.job.scheduler != SCHEDULER_SLURM)
         return is_over || state->outlived_tasks;
@@ -42,7 +50,7 @@ static bool was_last_seen_full(const struct state *state, uint32_t level)
 {
     const struct limit *limit = &state->plan.limits.levels[level];
 
-    return state->ending == ENDED_UNSEEN && !state->cancelled_us && limit->source == LIMIT_CGROUP &&
+    return state->ending == ENDED_UNSEEN && limit->source == LIMIT_CGROUP &&
            state->gauges[level].fill >= limit->bytes - limit->bytes / 5;
 }
 
@@ -79,6 +87,9 @@ void takedowns_judge(struct watch *watch)
         if (was_cut_down(process, 0) && is_sizeable(state, process))
             last_gone_us = most(last_gone_us, process->gone_us);
     }
+    if (was_cancelled(state, state->ending == ENDED_UNSEEN ? state->looked_us : last_gone_us))
+        return;
+
     uint64_t since_us = excess(last_gone_us, SECOND);
     bool was_full = was_last_seen_full(state, level);
     struct event *event =

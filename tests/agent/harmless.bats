@@ -74,6 +74,12 @@ system_library() { cc -print-file-name="$1"; }
 @test "a program that recovers from its stack's overflow" { KEY=--on-thread-stack-using=200% memory recover-from-overflow; }
 @test "a handler of SIGSEGV that is too large for the signal stack" { KEY=--on-thread-stack-using=200% memory large-handler; }
 
+@test "with no address randomisation, a stack can still grow down to the libraries" {
+    ulimit -Ss 8192
+    setarch -R "$PROGRAMS/awkward_memory" fill-stack || skip "that cannot be done here without the agent either"
+    same setarch -R "$PROGRAMS/awkward_memory" fill-stack
+}
+
 @test "a signal handler that jumps out of mmap does not end the recording" {
     run -0 watched --on-exit --sample=all "$PROGRAMS/awkward_memory" jump-out-of-mmap
     report

@@ -77,6 +77,11 @@ expect_cause() {
     run -0 env "$(jq -r .request report.json)" "$PROGRAMS/fields" openmp
 }
 
+@test "and after the program has had a signal stack for a while" {
+    refused 139 '-s 4096' --on-thread-stack-using=200% "$PROGRAMS/refusals" recursion-after-signal-stack
+    expect '.outcome == "stack-overflow"'
+}
+
 @test "the program's own crash handling stays as it was" {
     refused 11 '-s 4096' --on-thread-stack-using=200% "$PROGRAMS/refusals" recursion-handled
     expect_text "$output" 'handled'

@@ -46,6 +46,28 @@ teardown() { release || true; }
     expect_equal "$(<log)" "2 arrivals"
 }
 
+@test "a signal to run's children does not stand in for a later one to run" {
+    start_watched "$PROGRAMS/signalled" handles
+    wait_until test -s ready
+    wait_until pgrep -x -P "$started" signal-witness
+    witness=$(pgrep -x -P "$started" signal-witness)
+    kill -RTMIN "$witness" "$(<ready)"
+    wait_until grep -qE '^ShdPnd:\s+0+$' "/proc/$witness/status"
+    kill -RTMIN "$started"
+    kill -RTMAX "$started"
+    wait "$started"
+    expect_equal "$(<log)" "2 arrivals"
+}
+
+@test "an inner run's helpers are not listed among the job's processes" {
+    start_watched malt-dump run --spool="$PWD/spool" "$PROGRAMS/leak" 1 0
+    wait_until test -s ready
+    inner=$(ps -o ppid= -p "$(<ready)" | xargs)
+    wait_until pgrep -x -P "$inner" signal-witness
+    malt-dump snapshot --spool="$PWD/spool" "$started"
+    expect_equal "$(jq '.dumps[0].processes[].pid' out/node-* | sort | xargs)" "$(printf '%s\n' "$inner" "$(<ready)" | sort | xargs)"
+}
+
 @test "run holds less than its command, so that the kernel does not choose it" {
     start_watched "$PROGRAMS/leak" 1 0 0 1048576
     wait_until test -s ready

@@ -1,8 +1,11 @@
 /* awkward_memory SCENARIO: programs that manage their own address space, or do unusual things in
  * signal handlers. It prints the same with and without the agent. */
+#include <link.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stddef.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "program.h"
@@ -134,6 +137,21 @@ static FRAME size_t descend(size_t depth)
     return depth ? descend(depth - 1) + (size_t)local[0] : 0;
 }
 
+/* Raises its stack's limit, and uses all but 2 MiB of the space above the libraries. */
+static void fill_stack(void)
+{
+    struct rlimit limit;
+    uintptr_t free_bytes = (uintptr_t)&limit - _r_debug.r_brk;
+
+    allocate();
+    CHECK(getrlimit(RLIMIT_STACK, &limit) == 0);
+    limit.rlim_cur = limit.rlim_max;
+    CHECK(setrlimit(RLIMIT_STACK, &limit) == 0 && free_bytes < 256 * MIB);
+    for (size_t size = MIB; size < free_bytes - 2 * MIB; size += MIB)
+        ((volatile char *)&limit)[-(ptrdiff_t)size] = 1;
+    puts("done");
+}
+
 /* As Rust's and LLVM's runtimes do, it sets up a signal stack only if it finds none. */
 static void recover_from_overflow(void)
 {
@@ -171,6 +189,7 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {{"hole", hole},
                                                 {"switched-stacks", switched_stacks},
                                                 {"lock-all", lock_all},
+                                                {"fill-stack", fill_stack},
                                                 {"jump-out-of-mmap", jump_out_of_mmap},
                                                 {"fork-inside-mmap", fork_inside_mmap},
                                                 {"recover-from-overflow", recover_from_overflow},

@@ -1,8 +1,10 @@
 /* causes SCENARIO LIMIT [SEED]: outgrows a limit of that many MiB in one way, or, for the scenarios
  * that begin with "calm", must raise no alarm under it. The seed varies sizes and rates. */
 #include <fcntl.h>
+#include <glob.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -135,36 +137,33 @@ static size_t rank_count(void)
     return text ? strtoul(text, NULL, 10) : 1;
 }
 
-/* The other ranks keep their memory until the outlier has finished, or a while after its death. */
-static void outlast(const char *name)
+static bool exists(const char *pattern)
 {
-    char pid[32] = "";
+    glob_t found;
+    bool matches = glob(pattern, 0, NULL, &found) == 0;
 
-    while (readlink(name, pid, sizeof pid - 1) < 0)
-        pause_ms(100);
-    while (kill((pid_t)strtol(pid, NULL, 10), 0) == 0)
-        pause_ms(100);
-    pause_ms(4000);
+    globfree(&found);
+    return matches;
 }
 
+/* The other ranks keep their memory until the outlier has finished, or its death is on record. */
 static void imbalance(void)
 {
     size_t outlier = vary(3, 0, 64) % rank_count();
-    char name[64];
-    char pid[32];
+    char finished[64];
+    char record[64];
 
-    snprintf(name, sizeof name, "outlier-%s", getenv("SLURM_JOB_ID"));
-    snprintf(pid, sizeof pid, "%d", (int)getpid());
+    snprintf(finished, sizeof finished, "finished-%s", getenv("SLURM_JOB_ID"));
+    snprintf(record, sizeof record, "malt-dump-%s/node-*", getenv("SLURM_JOB_ID"));
     load_table(percent(vary(40, 25, 45)) / rank_count());
     if ((size_t)rank() == outlier) {
         size_t size = percent(vary(80, 75, 120));
 
-        CHECK(symlink(pid, name) == 0);
-
         touch_slowly(new_field(size), size, ms_per_mib());
-    } else {
-        outlast(name);
+        CHECK(creat(finished, 0600) >= 0);
     }
+    while (!exists(finished) && !exists(record))
+        pause_ms(100);
 }
 
 static void replicated(void)

@@ -158,6 +158,16 @@ static void recursion_handled(void)
     recursion();
 }
 
+static void recursion_after_signal_stack(void)
+{
+    static char stack[1 << 16];
+    stack_t before;
+
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, &before);
+    sigaltstack(&before, NULL);
+    recursion();
+}
+
 static void recovers_then_fails(void)
 {
     CHECK(!keep(malloc((size_t)1 << 50)));
@@ -180,25 +190,27 @@ static void lock_then_fail(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {{"large", large},
-                                                {"small", small},
-                                                {"own-limit", own_limit},
-                                                {"beyond-the-node", beyond_the_node},
-                                                {"threads", threads},
-                                                {"map-count", map_count},
-                                                {"bad-size", bad_size},
-                                                {"lock", lock},
-                                                {"lock-all-allowed", lock_all_allowed},
-                                                {"recursion", recursion},
-                                                {"recursion-in-thread", recursion_in_thread},
-                                                {"deep-thread", deep_thread},
-                                                {"deep-main", deep_main},
-                                                {"null-pointer", null_pointer},
-                                                {"null-pointer-handled", null_pointer_handled},
-                                                {"recursion-handled", recursion_handled},
-                                                {"recovers-then-fails", recovers_then_fails},
-                                                {"falls-back-then-fails", falls_back_then_fails},
-                                                {"lock-then-fail", lock_then_fail}};
+    static const struct scenario scenarios[] = {
+        {"large", large},
+        {"small", small},
+        {"own-limit", own_limit},
+        {"beyond-the-node", beyond_the_node},
+        {"threads", threads},
+        {"map-count", map_count},
+        {"bad-size", bad_size},
+        {"lock", lock},
+        {"lock-all-allowed", lock_all_allowed},
+        {"recursion", recursion},
+        {"recursion-in-thread", recursion_in_thread},
+        {"deep-thread", deep_thread},
+        {"deep-main", deep_main},
+        {"null-pointer", null_pointer},
+        {"null-pointer-handled", null_pointer_handled},
+        {"recursion-handled", recursion_handled},
+        {"recursion-after-signal-stack", recursion_after_signal_stack},
+        {"recovers-then-fails", recovers_then_fails},
+        {"falls-back-then-fails", falls_back_then_fails},
+        {"lock-then-fail", lock_then_fail}};
 
     return play(argc, argv, scenarios, LENGTH(scenarios));
 }
