@@ -65,7 +65,7 @@ is_silent_on_scancel() {
     release || true
     expect_text "$(<log)" "was killed, not by the kernel.*killed: rank 0.*remember leak.c:$(site_line leak.c leak)"
     report
-    expect '.outcome == "killed" and .causes[0].kind == "growth"'
+    expect '.outcome == "killed" and .victims[0].rank == 0'
 
     is_silent_on_scancel 82
 }
