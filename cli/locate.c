@@ -31,15 +31,14 @@ static bool is_same_folder(const char *one, const char *other)
 
 void locate_job(const char *job, struct collection *collection)
 {
-    static const char key[] = "\n   WorkDir=";
     const char *home = getenv("HOME");
     const char *found_in = add_from(".", job, collection) ? "." : NULL;
     char text[16384];
+    char *workdir;
 
     if (!found_in && !job[strspn(job, "0123456789_+")] &&
-        scontrol_show("job", job, text, sizeof text) && strstr(text, key)) {
-        char *workdir = strstr(text, key) + strlen(key);
-
+        scontrol_show("job", job, text, sizeof text) &&
+        (workdir = scontrol_field(text, "WorkDir", "WorkDir"))) {
         workdir[strcspn(workdir, "\n")] = '\0';
         /* An array's task, 12_3, has an id of its own. */
         text[strcspn(text, " ")] = '\0';

@@ -42,17 +42,18 @@ void node_list_clear(struct node_list *list)
 static size_t choose_nodes(const char *job, const struct node_list *spared, char *option,
                            char id[32])
 {
-    static const char key[] = "\n   NodeList=";
     static char description[65536];
     static char names[MOST_NAME_BYTES];
     size_t count = 0;
 
     if (job[strspn(job, "0123456789_+")] ||
         !scontrol_show("job", job, description, sizeof description) ||
-        !strstr(description, "\n   JobState=RUNNING") || !strstr(description, key) ||
+        !strstr(description, "\n   JobState=RUNNING") ||
         sscanf(description, "JobId=%31[0-9]", id) != 1)
         return 0;
-    char *ranges = strstr(description, key) + strlen(key);
+    char *ranges = scontrol_field(description, "NodeList", "NodeList");
+    if (!ranges)
+        return 0;
     ranges[strcspn(ranges, " \n")] = '\0';
     if (!scontrol_show("hostnames", ranges, names, sizeof names))
         return 0;

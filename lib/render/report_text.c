@@ -5,16 +5,10 @@
 #include "lib/render/text.h"
 #include "lib/render/words.h"
 
-enum {
-    VICTIMS_SHOWN = 8,
-    PROCESSES_SHOWN = 8,
-    DUMPS_SHOWN = 16,
-    NODES_SHOWN = 12,
-    LINES_SHOWN = 12
-};
+enum { VICTIMS_SHOWN = 8, PROCESSES_SHOWN = 8, DUMPS_SHOWN = 16, LINES_SHOWN = 12 };
 enum { CHART_WIDTH = 72, CHART_HEIGHT = 6, BAR_WIDTH = 30 };
 
-static void heading(struct page *page, const char *text)
+void text_write_heading(struct page *page, const char *text)
 {
     page_line(page, TONE_PLAIN, "%s", "");
     page_row(page, TONE_STRONG, "%s", text);
@@ -26,6 +20,7 @@ static void write_timeline(struct page *page, const struct verdict *verdict)
     const struct dump *dump = verdict->principal.dump;
     uint64_t columns[CHART_WIDTH] = {0};
     uint64_t top = dump->limit.source == LIMIT_NODE ? 1 : dump->limit.bytes;
+    char title[128];
 
     if (record->timeline_length < 2)
         return;
@@ -37,7 +32,8 @@ static void write_timeline(struct page *page, const struct verdict *verdict)
             columns[column] = most(columns[column], record->timeline[++i].usage.used);
         top = most(top, columns[column]);
     }
-    heading(page, "Memory in use over time");
+    text_format(title, sizeof title, "Memory in use over time on %s", record->job.node);
+    text_write_heading(page, title);
     for (uint64_t row = CHART_HEIGHT; row > 0; row--) {
         char marks[CHART_WIDTH + 1] = "";
 
@@ -68,7 +64,7 @@ static void write_parts(struct page *page, const struct verdict *verdict)
     text_format(title, sizeof title, "What the %s on %s were (limit: %s, %s)",
                 BYTES(verdict->parts_total), verdict->principal.record->job.node,
                 BYTES(dump->limit.bytes), sources[dump->limit.source]);
-    heading(page, title);
+    text_write_heading(page, title);
     for (int part = 0; part < PART_COUNT; part++) {
         double share = fmin((double)verdict->parts[part] / (double)verdict->parts_total, 1);
 
@@ -118,14 +114,14 @@ static void write_site(struct page *page, const struct verdict *verdict, size_t 
     }
 }
 
-static void write_processes(struct page *page, const struct verdict *verdict)
+void text_write_processes(struct page *page, const struct verdict *verdict)
 {
     static const char *const fates[] = {"running", "ended", "victim?", "victim"};
     const struct dump *dump = verdict->principal.dump;
     char title[128];
 
     text_format(title, sizeof title, "Processes on %s", verdict->principal.record->job.node);
-    heading(page, title);
+    text_write_heading(page, title);
     page_row(page, TONE_FAINT, "  %10s %10s %7s %6s %8s %-7s  %s",
              measure_is_at_peak(verdict->measure) ? "at peak" : "held", "requested", "threads",
              "rank", "pid", "state", "command");
@@ -146,13 +142,13 @@ static void write_processes(struct page *page, const struct verdict *verdict)
         page_row(page, TONE_FAINT, "  and %zu more", dump->process_count - PROCESSES_SHOWN);
 }
 
-static void write_ranks(struct page *page, const struct verdict *verdict)
+void text_write_ranks(struct page *page, const struct verdict *verdict)
 {
     const struct rank_summary *ranks = &verdict->ranks;
 
     if (ranks->held.count < 2)
         return;
-    heading(page, "Ranks");
+    text_write_heading(page, "Ranks");
     page_row(page, TONE_PLAIN, "  %zu ranks on %zu %s: least %s, median %s, most %s",
              ranks->held.count, verdict->node_count, verdict->node_count == 1 ? "node" : "nodes",
              BYTES(ranks->held.least), BYTES(ranks->held.median), BYTES(ranks->held.most));
@@ -166,7 +162,7 @@ static void write_dumps(struct page *page, const struct verdict *verdict)
 {
     size_t count = 0;
 
-    heading(page, "Dumps");
+    text_write_heading(page, "Dumps");
     for (const struct record *record = verdict->records;
          record < verdict->records + verdict->record_count; record++)
         for (const struct dump *dump = record->dumps; dump < record->dumps + record->dump_count;
@@ -189,56 +185,15 @@ void text_write_report(struct page *page, const struct verdict *verdict, size_t 
     write_timeline(page, verdict);
     write_parts(page, verdict);
     if (verdict->site_count > 0)
-        heading(page, verdict->node_count > 1 ? "Sites, summed over all nodes (~ marks an estimate)"
-                                              : "Sites (~ marks an estimate)");
+        text_write_heading(page, verdict->node_count > 1
+                                     ? "Sites, summed over all nodes (~ marks an estimate)"
+                                     : "Sites (~ marks an estimate)");
     for (size_t i = 0; i < least(verdict->site_count, most_sites); i++)
         if (verdict->sites[i]->all.live ||
             amounts_measured(&verdict->sites[i]->all, verdict->measure))
             write_site(page, verdict, i);
-    write_ranks(page, verdict);
-    write_processes(page, verdict);
+    text_write_ranks(page, verdict);
+    text_write_processes(page, verdict);
     if (verdict->principal.dump->trigger != TRIGGER_PROFILE)
         write_dumps(page, verdict);
-}
-
-static void write_node_status(struct page *page, struct view view)
-{
-    const struct dump *dump = view.dump;
-    double rate = dump_recent_rate(dump);
-    char outlook[96] = "not growing";
-
-    if (rate > 0 && dump->used < dump->limit.bytes)
-        text_format(outlook, sizeof outlook, "growing by %s: at the limit in about %s",
-                    figure_rate(rate).text,
-                    figure_duration((double)(dump->limit.bytes - dump->used) / rate).text);
-    else if (rate > 0)
-        text_format(outlook, sizeof outlook, "over the limit, and growing by %s",
-                    figure_rate(rate).text);
-    page_row(page, TONE_PLAIN, "  %s: %s of %s (%.0f%%), %s", view.record->job.node,
-             BYTES(dump->used), BYTES(dump->limit.bytes),
-             100 * (double)dump->used / (double)dump->limit.bytes, outlook);
-}
-
-void text_write_status(struct page *page, const struct verdict *verdict)
-{
-    const struct merged_site *fastest = NULL;
-
-    page_row(page, TONE_STRONG, "job %s is running", verdict->principal.record->job.id);
-    for (size_t i = 0; i < least(verdict->node_count, NODES_SHOWN); i++)
-        write_node_status(page, verdict->nodes[i]);
-    if (verdict->node_count > NODES_SHOWN)
-        page_row(page, TONE_FAINT, "  and %zu more nodes, none fuller than the first",
-                 verdict->node_count - NODES_SHOWN);
-    write_ranks(page, verdict);
-    write_processes(page, verdict);
-    heading(page, "Largest sites");
-    text_write_site_table(page, verdict, PROCESSES_SHOWN);
-    for (size_t i = 0; i < verdict->site_count; i++)
-        if (verdict->sites[i]->all.rate > (fastest ? fastest->all.rate : 0))
-            fastest = verdict->sites[i];
-    if (fastest) {
-        heading(page, "Fastest-growing site");
-        page_row(page, TONE_PLAIN, "  %s  %s", figure_rate(fastest->all.rate).text,
-                 call_path_phrase(&fastest->path, PATH_SHOWN).text);
-    }
 }

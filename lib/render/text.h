@@ -21,5 +21,8 @@ void text_write_changes(struct page *page, const struct changes *changes, size_t
 void text_write_findings(struct page *page, const struct verdict *verdict, size_t most_victims,
                          size_t most_causes);
 void text_write_site_table(struct page *page, const struct verdict *verdict, size_t most_sites);
+void text_write_heading(struct page *page, const char *text);
+void text_write_ranks(struct page *page, const struct verdict *verdict);
+void text_write_processes(struct page *page, const struct verdict *verdict);
 
 #endif

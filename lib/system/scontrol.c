@@ -1,6 +1,9 @@
 #include "lib/system/scontrol.h"
 
+#include <string.h>
+
 #include "lib/base/clock.h"
+#include "lib/base/text.h"
 #include "lib/system/spawn.h"
 
 enum { PATIENCE_SECONDS = 4 };
@@ -10,4 +13,16 @@ bool scontrol_show(const char *kind, const char *name, char *text, size_t size)
     const char *arguments[] = {"scontrol", "show", kind, name, NULL};
 
     return spawn_capture(arguments, clock_now_us() + PATIENCE_SECONDS * SECOND, text, size);
+}
+
+char *scontrol_field(const char *text, const char *line_key, const char *key)
+{
+    char wanted[64];
+
+    text_format(wanted, sizeof wanted, "\n   %s=", line_key);
+    const char *line = strstr(text, wanted);
+    text_format(wanted, sizeof wanted, " %s=", key);
+    char *field = line ? strstr(line, wanted) : NULL;
+
+    return field && field < line + 1 + strcspn(line + 1, "\n") ? field + strlen(wanted) : NULL;
 }

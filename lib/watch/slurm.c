@@ -6,15 +6,6 @@
 #include "lib/system/scontrol.h"
 #include "lib/watch/watch_private.h"
 
-/* A field that follows a given one on its line. Text that users choose stands on other lines. */
-static const char *field_of(const char *text, const char *line_start, const char *key)
-{
-    const char *line = strstr(text, line_start);
-    const char *field = line ? strstr(line, key) : NULL;
-
-    return field && field < line + 1 + strcspn(line + 1, "\n") ? field + strlen(key) : NULL;
-}
-
 /* [days-]hours:minutes:seconds, or 0 for UNLIMITED. */
 static double parse_duration(const char *text)
 {
@@ -41,10 +32,10 @@ static uint64_t parse_memory(const char *text)
 
 static void read_job(const char *text, struct job *job)
 {
-    double limit = parse_duration(field_of(text, "\n   RunTime=", "TimeLimit="));
-    double run = parse_duration(field_of(text, "\n   RunTime=", "RunTime="));
-    uint64_t per_cpu = parse_memory(field_of(text, "\n   MinCPUsNode=", "MinMemoryCPU="));
-    uint64_t per_node = parse_memory(field_of(text, "\n   MinCPUsNode=", "MinMemoryNode="));
+    double limit = parse_duration(scontrol_field(text, "RunTime", "TimeLimit"));
+    double run = parse_duration(scontrol_field(text, "RunTime", "RunTime"));
+    uint64_t per_cpu = parse_memory(scontrol_field(text, "MinCPUsNode", "MinMemoryCPU"));
+    uint64_t per_node = parse_memory(scontrol_field(text, "MinCPUsNode", "MinMemoryNode"));
 
     if (limit > 0) {
         job->time_limit_s = limit;
@@ -64,7 +55,7 @@ void slurm_complete_job(struct job *job)
         return;
     read_job(text, job);
     if (scontrol_show("node", job->node, text, sizeof text))
-        job->node_memory = parse_memory(field_of(text, "\n   RealMemory=", "RealMemory="));
+        job->node_memory = parse_memory(scontrol_field(text, "RealMemory", "RealMemory"));
 }
 
 bool slurm_config_mentions(const char *word)

@@ -1,0 +1,47 @@
+#include "lib/base/number.h"
+#include "lib/render/text.h"
+#include "lib/render/words.h"
+
+enum { NODES_SHOWN = 12, SITES_SHOWN = 8 };
+
+static void write_node_status(struct page *page, struct view view)
+{
+    const struct dump *dump = view.dump;
+    double rate = dump_recent_rate(dump);
+    char outlook[96] = "not growing";
+
+    if (rate > 0 && dump->used < dump->limit.bytes)
+        text_format(outlook, sizeof outlook, "growing by %s: at the limit in about %s",
+                    figure_rate(rate).text,
+                    figure_duration((double)(dump->limit.bytes - dump->used) / rate).text);
+    else if (rate > 0)
+        text_format(outlook, sizeof outlook, "over the limit, and growing by %s",
+                    figure_rate(rate).text);
+    page_row(page, TONE_PLAIN, "  %s: %s of %s (%.0f%%), %s", view.record->job.node,
+             BYTES(dump->used), BYTES(dump->limit.bytes),
+             100 * (double)dump->used / (double)dump->limit.bytes, outlook);
+}
+
+void text_write_status(struct page *page, const struct verdict *verdict)
+{
+    const struct merged_site *fastest = NULL;
+
+    page_row(page, TONE_STRONG, "job %s is running", verdict->principal.record->job.id);
+    for (size_t i = 0; i < least(verdict->node_count, NODES_SHOWN); i++)
+        write_node_status(page, verdict->nodes[i]);
+    if (verdict->node_count > NODES_SHOWN)
+        page_row(page, TONE_FAINT, "  and %zu more nodes, none fuller than the first",
+                 verdict->node_count - NODES_SHOWN);
+    text_write_ranks(page, verdict);
+    text_write_processes(page, verdict);
+    text_write_heading(page, "Largest sites");
+    text_write_site_table(page, verdict, SITES_SHOWN);
+    for (size_t i = 0; i < verdict->site_count; i++)
+        if (verdict->sites[i]->all.rate > (fastest ? fastest->all.rate : 0))
+            fastest = verdict->sites[i];
+    if (fastest) {
+        text_write_heading(page, "Fastest-growing site");
+        page_row(page, TONE_PLAIN, "  %s  %s", figure_rate(fastest->all.rate).text,
+                 call_path_phrase(&fastest->path, PATH_SHOWN).text);
+    }
+}
