@@ -1,5 +1,6 @@
 #include "agent/activity.h"
 
+#include "agent/failure.h"
 #include "agent/ledger.h"
 #include "agent/stacks.h"
 #include "lib/base/number.h"
@@ -112,6 +113,7 @@ void activity_allocated(const struct ledger_block *block, enum ledger_call call)
 
     spread_add(&stacks_get(block->stack)->sizes, block->size, count);
     agent.header->status.allocated_bytes += bytes;
+    failure_note_allocation(call, bytes);
     moment->allocated_bytes += bytes;
     moment->allocated_count += count;
     count_for_thread(call, count, bytes);
@@ -129,6 +131,7 @@ void activity_released(const struct ledger_block *block, uint32_t releasing_stac
 
     spread_add(&stacks_get(releasing_stack)->sizes, block->size, count);
     spread_add(&stacks_get(block->stack)->lifetimes_us, lifetime, count);
+    failure_note_release();
     moment->released_bytes += ledger_block_weight(block);
     moment->released_count += count;
     if (call == CALL_FREE)

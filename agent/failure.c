@@ -70,6 +70,30 @@ static void measure(void *argument)
     kernel_close(fd);
 }
 
+/* gfortran answers a refused malloc with a backtrace, for which it maps many MiB. */
+static bool may_be_reporting(const struct ledger_failure *failure, enum ledger_call call)
+{
+    return call == CALL_MMAP && failure->count > 0 && failure->call < CALL_MMAP &&
+           failure->later_bytes < ERROR_MESSAGE_BYTES &&
+           agent.now_us <= failure->time_us + GIVING_UP_SECONDS * SECOND;
+}
+
+void failure_note_allocation(enum ledger_call call, uint64_t bytes)
+{
+    struct ledger_failure *failure = &agent.header->failure;
+
+    if (failure->count > 0 && !may_be_reporting(failure, call))
+        failure->later_bytes += bytes;
+}
+
+void failure_note_release(void)
+{
+    struct ledger_failure *failure = &agent.header->failure;
+
+    if (failure->count > 0 && agent.now_us <= failure->clearing_us + GIVING_UP_SECONDS * SECOND)
+        failure->clearing_us = agent.now_us;
+}
+
 static void guarded_failure(void *argument)
 {
     const struct refusal *refusal = argument;
@@ -77,7 +101,7 @@ static void guarded_failure(void *argument)
 
     /* The recording may have stopped for the very same want of memory. */
     ledger_begin();
-    if (!agent.header)
+    if (!agent.header || may_be_reporting(&agent.header->failure, refusal->call))
         return;
 
     struct ledger_failure *failure = &agent.header->failure;
@@ -87,8 +111,8 @@ static void guarded_failure(void *argument)
     failure->is_openmp = refusal->is_openmp;
     failure->tid = kernel_tid();
     failure->size = refusal->size;
-    failure->time_us = agent.now_us;
-    failure->allocated_bytes = agent.header->status.allocated_bytes;
+    failure->time_us = failure->clearing_us = agent.now_us;
+    failure->later_bytes = 0;
     failure->address_space_limit = kernel_limit(RLIMIT_AS);
     failure->data_limit = kernel_limit(RLIMIT_DATA);
     failure->lock_limit = kernel_limit(RLIMIT_MEMLOCK);

@@ -10,4 +10,8 @@ void failure_record(enum ledger_call call, size_t size, int error, const struct 
 /* stack_size is 0 for the main thread. */
 void failure_record_overflow(size_t stack_size, bool is_openmp, const struct registers *at);
 
+/* What the program does next tells whether it got over a refusal. Inside guard_call. */
+void failure_note_allocation(enum ledger_call call, uint64_t bytes);
+void failure_note_release(void);
+
 #endif

@@ -182,6 +182,13 @@ static void change_live(const struct ledger_block *block, int sign)
         stack->bytes_at_peak = stack->live_bytes;
         __atomic_store_n(&stack->peak_number, status->peak_number, __ATOMIC_RELEASE);
     }
+    if (stack->at_failure.failure_number != header->failure.count) {
+        stack->at_failure.bytes = stack->live_bytes;
+        stack->at_failure.count = (float)stack->live_count;
+        stack->at_failure.variance = (float)stack->live_variance;
+        __atomic_store_n(&stack->at_failure.failure_number, header->failure.count,
+                         __ATOMIC_RELEASE);
+    }
     stack->live_bytes += bytes;
     stack->live_count += count;
     stack->live_variance += sign * (1.0 - block->probability) * (double)weight * (double)weight;

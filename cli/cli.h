@@ -45,7 +45,8 @@ int locate_records(const char *job_or_path, struct collection *collection);
 void locate_job(const char *job, struct collection *collection);
 
 /* recover.c: finishes steps on this node whose `malt-dump run` was killed along with its watcher.
- * With a job, only that job's. Without, only those that have waited a day for their `report`. */
-void recover_abandoned_steps(const char *spool_base, const char *job);
+ * With a job, only that job's. Without, only those that have waited a day for their `report`.
+ * Returns whether it finished one of that job's. */
+bool recover_abandoned_steps(const char *spool_base, const char *job);
 
 #endif

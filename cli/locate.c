@@ -50,6 +50,27 @@ void locate_job(const char *job, struct collection *collection)
         add_from(home, job, collection);
 }
 
+static void add_path(const char *path, bool is_folder, struct collection *collection)
+{
+    if (is_folder)
+        collection_add_folder(collection, path, NULL);
+    else
+        collection_add_file(collection, path);
+}
+
+static bool recover_unfinished(const struct collection *collection)
+{
+    bool has_news = false;
+
+    for (size_t i = 0; i < collection->count; i++) {
+        const struct record *record = &collection->records[i];
+
+        has_news |= !record->finished && record->job.id[0] && !strchr(record->job.id, '/') &&
+                    recover_abandoned_steps(NULL, record->job.id);
+    }
+    return has_news;
+}
+
 int locate_records(const char *job_or_path, struct collection *collection)
 {
     struct stat status;
@@ -57,10 +78,14 @@ int locate_records(const char *job_or_path, struct collection *collection)
 
     if (!is_path && strchr(job_or_path, '/'))
         return cli_fail(-1, "%s: %s", job_or_path, strerror(errno));
-    if (is_path && S_ISDIR(status.st_mode))
-        collection_add_folder(collection, job_or_path, NULL);
-    else if (is_path)
-        collection_add_file(collection, job_or_path);
+    struct collection empty = *collection;
+    if (is_path)
+        add_path(job_or_path, S_ISDIR(status.st_mode), collection);
+    if (is_path && recover_unfinished(collection)) {
+        collection_clear(collection);
+        *collection = empty;
+        add_path(job_or_path, S_ISDIR(status.st_mode), collection);
+    }
     /* A folder that is named like a job is more often something else. */
     if (collection->count + collection->problem_count == 0 && !strchr(job_or_path, '/')) {
         const char *job =

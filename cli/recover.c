@@ -16,6 +16,7 @@ struct search {
     const char *base, *job;
     char path[SPOOL_PATH_SIZE];
     int spool;
+    bool has_finished_one;
 };
 
 static bool is_abandoned(int spool, const char *name, const struct state *state)
@@ -32,7 +33,7 @@ static bool is_abandoned(int spool, const char *name, const struct state *state)
 
 static void recover_step(const char *name, void *argument)
 {
-    const struct search *search = argument;
+    struct search *search = argument;
     struct state *state =
         text_ends_with(name, SPOOL_STATE) ? state_read(search->spool, name) : NULL;
     struct install install;
@@ -48,7 +49,7 @@ static void recover_step(const char *name, void *argument)
 
         environment_for_helper(&environment_own, &helper);
         if (search->job)
-            finisher_run(&finisher, &err);
+            search->has_finished_one |= finisher_run(&finisher, &err) == 0;
         else
             finisher_start_detached(
                 &finisher); /* another job's trouble must not hold this one up */
@@ -69,7 +70,7 @@ static void recover_spool(const char *name, void *argument)
     file_close(search->spool);
 }
 
-void recover_abandoned_steps(const char *spool_base, const char *job)
+bool recover_abandoned_steps(const char *spool_base, const char *job)
 {
     struct search search = {.base = spool_base ? spool_base : cli_spool_base(), .job = job};
     char path[SPOOL_PATH_SIZE];
@@ -77,9 +78,10 @@ void recover_abandoned_steps(const char *spool_base, const char *job)
     spool_path(search.base, geteuid(), job ? job : "", path);
     if (job) {
         recover_spool(path_base(path), &search);
-        return;
+        return search.has_finished_one;
     }
     int base = open(search.base, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     spool_each(base, path_base(path), recover_spool, &search);
     file_close(base);
+    return false;
 }

@@ -91,8 +91,8 @@ static int refuse_job(const char *job)
 {
     return cli_fail(EXIT_FAILURE,
                     "job %s is not running under malt-dump, or did not answer; for one that has "
-                    "ended, try malt-dump report %s",
-                    job, job);
+                    "ended, give its id or its folder to malt-dump report",
+                    job);
 }
 
 static int write_status(struct collection *collection, const struct request *request)

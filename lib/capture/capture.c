@@ -77,7 +77,6 @@ static uint64_t zero_if_unlimited(uint64_t limit)
 static void add_failure(struct capture *capture, struct process *process,
                         const struct ledger *ledger)
 {
-    enum { MORE_THAN_AN_ERROR_MESSAGE = 512 << 10 };
     const struct ledger_status *status = &ledger->header.status;
     const struct ledger_failure *failure = &ledger->header.failure;
 
@@ -87,8 +86,7 @@ static void add_failure(struct capture *capture, struct process *process,
         .error = failure->error,
         .thread = failure->tid,
         .is_openmp = failure->is_openmp != 0,
-        .went_on = status->end == LEDGER_EXITED &&
-                   status->allocated_bytes >= failure->allocated_bytes + MORE_THAN_AN_ERROR_MESSAGE,
+        .went_on = status->end == LEDGER_EXITED && failure->later_bytes >= ERROR_MESSAGE_BYTES,
         .stack = builder_stack(&capture->builder, ledger, failure->frames, failure->depth, false),
         .size = failure->size,
         .address_space_limit = zero_if_unlimited(failure->address_space_limit),
@@ -190,7 +188,7 @@ static void add_process(struct capture *capture, struct member *member, const st
     describe_process(process, member, own, event);
     if (member->ledger)
         describe_ledger(process, member->ledger);
-    if (has_failed && member->ledger && event->is_by_call)
+    if (member->was_refused && member->ledger)
         add_failure(capture, process, member->ledger);
     else if (has_failed && event->trigger == TRIGGER_LOCK_FAILURE)
         add_full_lock_limit(capture, process, member->watched);
@@ -273,6 +271,13 @@ static void count_the_departed(struct dump *dump)
     dump->peak = most(dump->peak, dump->used);
 }
 
+void capture_load_ledger(struct member *member)
+{
+    member->ledger = member->ledger_fd < 0 ? NULL : ledger_load(member->ledger_fd);
+    if (member->ledger && member->was_refused)
+        ledger_rewind(member->ledger);
+}
+
 void capture_take(struct capture *capture, struct state *state, const int *ledger_fds, int spool,
                   const struct event *event)
 {
@@ -288,7 +293,8 @@ void capture_take(struct capture *capture, struct state *state, const int *ledge
 
     for (struct member *member = capture->members;
          member < capture->members + capture->member_count; member++) {
-        member->ledger = member->ledger_fd < 0 ? NULL : ledger_load(member->ledger_fd);
+        member->was_refused = member->fate == FATE_VICTIM && event->is_by_call;
+        capture_load_ledger(member);
         if (member->status_fd >= 0 && clock_now_us() < stop_looking_us)
             look_again(member, event);
         add_process(capture, member, state, event);

@@ -14,9 +14,9 @@ struct member {
     enum fate fate;
     bool is_subject, is_outside;
     uint64_t held;
-    bool gets_profile;
-    struct ledger
-        *ledger; /* as it was at the event, unless that would have taken too much memory */
+    bool was_refused, gets_profile;
+    /* As it was at the event, unless keeping that would have taken too much memory. */
+    struct ledger *ledger;
 };
 
 struct capture {
@@ -31,6 +31,8 @@ struct capture {
  * processes. The job's other steps are read from the spool. */
 void capture_take(struct capture *capture, struct state *state, const int *ledger_fds, int spool,
                   const struct event *event);
+
+void capture_load_ledger(struct member *member);
 
 /* The record's own fields alone, with the timeline of one limit. */
 void capture_record(struct record *record, const struct state *state, uint32_t level);

@@ -62,13 +62,13 @@ static struct claim *gather_claims(int fd, const struct ledger *ledger)
 }
 
 /* The blocks of that time are gone, but their mean size is known. */
-static struct claim *gather_claims_at_peak(const struct ledger *ledger)
+static struct claim *gather_past_claims(const struct ledger *ledger, bool at_peak)
 {
     struct claim *claims = memory_zeroed(ledger->header.counts[LEDGER_STACKS], sizeof *claims);
 
     for (size_t id = 0; id < ledger->header.counts[LEDGER_STACKS]; id++) {
         const struct ledger_stack *stack = &ledger->stacks[id];
-        uint64_t bytes = ledger_bytes_at_peak(ledger, stack);
+        uint64_t bytes = at_peak ? ledger_bytes_at_peak(ledger, stack) : stack->live_bytes;
         uint64_t mean =
             (uint64_t)fmin((double)stack->sizes.sum / fmax(stack->sizes.count, 1), 0x1p62);
 
@@ -186,9 +186,9 @@ void sites_capture(struct builder *builder, struct process *process, int ledger_
     }
     uint64_t age_us =
         most((uint64_t)(process->age_s * (double)SECOND), ledger->header.status.last_us);
-    struct claim *claims = builder->dump->trigger == TRIGGER_EXIT
-                               ? gather_claims_at_peak(ledger)
-                               : gather_claims(ledger_fd, ledger);
+    bool at_peak = builder->dump->trigger == TRIGGER_EXIT;
+    struct claim *claims = at_peak || ledger->is_rewound ? gather_past_claims(ledger, at_peak)
+                                                         : gather_claims(ledger_fd, ledger);
     struct history slots = {0};
 
     size_t count = ledger->header.counts[LEDGER_STACKS];

@@ -1,6 +1,7 @@
 /* Says what to ask for, in the scheduler's words and in the form that the job used. */
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "lib/diagnose/diagnose_private.h"
 
@@ -91,6 +92,15 @@ void advise_request(const struct verdict *verdict, uint64_t bytes, enum certaint
         ADVISE(cause, " on the srun line (the job has %s on this node)", BYTES(job->job_memory));
 }
 
+static bool has_exit(const struct verdict *verdict, const char *detail)
+{
+    for (size_t i = 0; i < verdict->node_count; i++)
+        if (verdict->nodes[i].dump->trigger == TRIGGER_EXIT &&
+            strcmp(verdict->nodes[i].dump->detail, detail) == 0)
+            return true;
+    return false;
+}
+
 void advise_healthy_job(struct verdict *verdict)
 {
     const struct dump *dump = verdict->principal.dump;
@@ -98,6 +108,18 @@ void advise_healthy_job(struct verdict *verdict)
     uint64_t needed = verdict->peak + verdict->peak / 8 + 16 * MIB;
     struct cause cause = {0};
 
+    if (has_exit(verdict, DETAIL_FAILED)) {
+        text_copy(verdict->advice, sizeof verdict->advice,
+                  "this run failed or was stopped, so a whole one may need more than that");
+        return;
+    }
+    if (has_exit(verdict, DETAIL_UNSEEN)) {
+        advise_request(verdict, needed, AT_LEAST, &cause);
+        ADVISE(&cause, " (a lower bound: the agent could not enter one of its programs, so a peak "
+                       "in that one's last seconds was not seen)");
+        text_copy(verdict->advice, sizeof verdict->advice, cause.advice);
+        return;
+    }
     if (dump->limit.source == LIMIT_NODE) {
         needed = verdict->ranks.held.most;
         EACH_PROCESS (process, dump) {

@@ -91,10 +91,24 @@ static void note_names(struct verdict *verdict)
             verdict_note(verdict, "%.200s has no line numbers: compile it with -g to get them",
                          path_base(path));
         else
-            verdict_note(verdict,
-                         "there was no room or time to find lines in %.200s: malt-dump report will",
-                         path_base(path));
+            verdict_note(
+                verdict,
+                "lines in %.200s were not looked up during the job: malt-dump report does that",
+                path_base(path));
     }
+}
+
+/* The table of sites would seem to be all there was. */
+static void note_static_data(struct verdict *verdict)
+{
+    uint64_t statics = 0;
+
+    EACH_PROCESS (process, verdict->principal.dump) {
+        statics += process->parts.statics;
+    }
+    if (verdict->measure == BY_PEAK && statics >= most(verdict->principal.dump->peak / 4, 8 * MIB))
+        verdict_note(verdict, "about %s was static data, such as global arrays or common blocks",
+                     BYTES(statics));
 }
 
 static void note_swapping(struct verdict *verdict)
@@ -143,5 +157,6 @@ void notes_add_all(struct verdict *verdict)
     note_other_failures(verdict);
     note_gaps(verdict);
     note_names(verdict);
+    note_static_data(verdict);
     note_swapping(verdict);
 }

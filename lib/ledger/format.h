@@ -14,7 +14,7 @@
 #include "lib/base/hash.h"
 #include "lib/ledger/history.h"
 
-#define LEDGER_MAGIC 0x01524547444c444dU /* "MDLDGER" and a version */
+#define LEDGER_MAGIC 0x02524547444c444dU /* "MDLDGER" and a version */
 #define LEDGER_PREFIX "ledger-"
 
 enum {
@@ -84,6 +84,12 @@ struct ledger_stack {
     double live_variance;
     /* live_bytes at the process's peak, valid while peak_number is the header's. */
     uint64_t bytes_at_peak, peak_number;
+    /* The live figures when a call was refused, valid while failure_number is its count. */
+    struct {
+        uint64_t bytes;
+        float count, variance;
+        uint64_t failure_number;
+    } at_failure;
     struct ledger_spread sizes, lifetimes_us;
     double resize_count;
     uint64_t resize_bytes;
@@ -161,13 +167,18 @@ struct ledger_moment {
     uint64_t used;
 };
 
+/* A program that pauses for longer after a refusal has dealt with it. One that allocates more than
+ * this may have. */
+enum { GIVING_UP_SECONDS = 5, ERROR_MESSAGE_BYTES = 512 << 10 };
+
 /* The latest call that was refused. It holds its own frames: there may be no room to add any. */
 struct ledger_failure {
     uint32_t count;
     uint32_t call;
     int32_t error, tid;
     uint64_t size, time_us;
-    uint64_t allocated_bytes; /* the header's, at that time */
+    uint64_t later_bytes; /* allocated since, other than to report it */
+    uint64_t clearing_us; /* until when it then freed memory, with no long pause */
     uint64_t address_space_limit, data_limit, lock_limit, stack_limit;
     uint64_t virtual_bytes, data_bytes, resident_bytes, locked_bytes;
     uint64_t mapping_count, largest_gap;

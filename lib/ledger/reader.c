@@ -34,8 +34,8 @@ static bool is_status(const struct ledger_status *status)
 static bool is_failure(const struct ledger_failure *failure)
 {
     return failure->call < CALL_COUNT && failure->depth <= LEDGER_MAX_DEPTH &&
-           failure->time_us < IMPOSSIBLE_TIME && failure->virtual_bytes < IMPOSSIBLE_TOTAL &&
-           failure->resident_bytes < IMPOSSIBLE_LIVE;
+           failure->time_us < IMPOSSIBLE_TIME && failure->clearing_us < IMPOSSIBLE_TIME &&
+           failure->virtual_bytes < IMPOSSIBLE_TOTAL && failure->resident_bytes < IMPOSSIBLE_LIVE;
 }
 
 static bool is_timeline(const struct ledger_header *header)
@@ -114,6 +114,11 @@ static bool is_spread(const struct ledger_spread *spread)
            spread->min < IMPOSSIBLE_TOTAL;
 }
 
+static bool is_variance(double variance)
+{
+    return variance > -0x1p100 && variance < 0x1p100;
+}
+
 static bool is_stack(const struct ledger *ledger, const struct ledger_stack *stack)
 {
     return stack->kind < LEDGER_STACK_KIND_COUNT && stack->depth <= LEDGER_MAX_DEPTH &&
@@ -122,7 +127,8 @@ static bool is_stack(const struct ledger *ledger, const struct ledger_stack *sta
                ledger_stack_hash(ledger->frames + stack->first_frame, stack->depth, stack->kind) &&
            stack->live_bytes < IMPOSSIBLE_LIVE && stack->max_live_bytes < IMPOSSIBLE_LIVE &&
            stack->bytes_at_peak < IMPOSSIBLE_LIVE && is_count(stack->live_count) &&
-           stack->live_variance > -0x1p100 && stack->live_variance < 0x1p100 &&
+           is_variance(stack->live_variance) && stack->at_failure.bytes < IMPOSSIBLE_LIVE &&
+           is_count(stack->at_failure.count) && is_variance(stack->at_failure.variance) &&
            is_spread(&stack->sizes) && is_spread(&stack->lifetimes_us) &&
            is_count(stack->resize_count) && stack->history.last_slot < HISTORY_LENGTH &&
            stack->history.doublings <= HISTORY_MAX_DOUBLINGS;
@@ -237,6 +243,30 @@ struct ledger *ledger_load(int fd)
     if (!intact)
         ledger->header.status.gaps |= GAP_DAMAGED;
     return ledger;
+}
+
+void ledger_rewind(struct ledger *ledger)
+{
+    const struct ledger_failure *failure = &ledger->header.failure;
+    struct ledger_status *status = &ledger->header.status;
+
+    status->live_bytes = 0;
+    status->live_count = 0;
+    for (uint32_t id = 0; id < ledger->header.counts[LEDGER_STACKS]; id++) {
+        struct ledger_stack *stack = &ledger->stacks[id];
+
+        if (failure->count > 0 && stack->at_failure.failure_number == failure->count) {
+            stack->bytes_at_peak = ledger_bytes_at_peak(ledger, stack);
+            stack->peak_number = status->peak_number;
+            stack->live_bytes = stack->at_failure.bytes;
+            stack->live_count = stack->at_failure.count;
+            stack->live_variance = stack->at_failure.variance;
+            history_record(&stack->history, failure->time_us, stack->live_bytes);
+            ledger->is_rewound = true;
+        }
+        status->live_bytes = least(status->live_bytes + stack->live_bytes, IMPOSSIBLE_TOTAL);
+        status->live_count += stack->live_count;
+    }
 }
 
 void ledger_destroy(struct ledger *ledger)

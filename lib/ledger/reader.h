@@ -14,7 +14,8 @@ struct ledger {
     uint32_t *frames;
     struct ledger_tally *tallies;
     struct ledger_thread *threads;
-    size_t size; /* of this copy */
+    size_t size;     /* of this copy */
+    bool is_rewound; /* its stacks are of an earlier time than its blocks */
 };
 
 /* False if the file is no ledger, or not one yet, or no longer. */
@@ -23,6 +24,10 @@ bool ledger_read_header(int fd, struct ledger_header *header);
 /* NULL in the same cases. The status's live totals are those of the stacks that were read. */
 struct ledger *ledger_load(int fd);
 void ledger_destroy(struct ledger *ledger);
+
+/* Takes the live figures back to the latest refusal. A program may free all that it has on its way
+ * out. */
+void ledger_rewind(struct ledger *ledger);
 
 /* The live samples, which can be many and are therefore not kept. */
 typedef void ledger_block_fn(const struct ledger_block *block, void *context);

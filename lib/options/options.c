@@ -105,7 +105,7 @@ static int parse_mode(const char *text, enum spelling spelling, void *field, str
     else if (value_levels(text, spelling, &mode->levels, err) == 0)
         mode->kind = MODE_LEVELS;
     else
-        return error_set(err, "%s; oom and off are accepted too", err->text);
+        return error_set(err, "%s; oom and off are accepted too, but only alone", err->text);
     return 0;
 }
 

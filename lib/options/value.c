@@ -75,7 +75,7 @@ int value_size(const char *text, enum spelling spelling, uint64_t *bytes, struct
     const char *unit = read_number(text, &number);
 
     if (unit && !*unit && spelling != SPELLING_MALT)
-        return error_set(err, "'%s' has no unit: write %sK, %sM or %sG", text, text, text, text);
+        return error_set(err, "'%s' has no unit: add B, K, M or G", text);
     if (!unit || !scale_to_whole(number, *unit ? binary_factor(unit) : 1, bytes))
         return error_set(err, "'%s' is not a size such as 512K, 100M or 1.5G", text);
     return 0;
@@ -95,9 +95,11 @@ int value_level(const char *text, enum spelling spelling, double most_percent, s
         level->percent = number;
         return 0;
     }
+    if (unit && !*unit && spelling != SPELLING_MALT && number > most_percent)
+        return value_size(text, spelling, &level->bytes, err);
     if (unit && !*unit && spelling != SPELLING_MALT)
-        return error_set(err, "'%s' has no unit: write %s%% for a share of the limit, or %sM", text,
-                         text, text);
+        return error_set(err, "'%s' has no unit: write %g%% for a share of the limit, or %s%c",
+                         text, number < 1 ? 100 * number : number, text, number < 1 ? 'G' : 'M');
     if (value_size(text, spelling, &level->bytes, err) < 0)
         return error_set(err, "'%s' is not a percentage such as 80%% or a size such as 12G", text);
     return 0;

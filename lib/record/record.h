@@ -199,8 +199,12 @@ struct machine {
     char huge_page_mode[16];
 };
 
-/* The detail of a kill that took malt-dump too, so that nobody saw who did it. */
+/* The detail of a kill that took malt-dump too, so that nobody saw who did it; and of an exit
+ * before which a process with no agent may have grown between two looks. */
 #define DETAIL_UNSEEN "unseen"
+
+/* The detail of an exit by a signal, or with a status other than 0. */
+#define DETAIL_FAILED "failed"
 
 struct record {
     uint32_t format;

@@ -82,7 +82,8 @@ struct phrase words_event(const struct dump *dump)
         if (dump->trigger == TRIGGER_FULL)
             ADD(phrase, "passed %s of ", dump->detail);
         else if (dump->trigger == TRIGGER_EXIT)
-            ADD(phrase, "ended, with a peak of %s of ", BYTES(dump->peak));
+            ADD(phrase, "ended, with a peak of %s%s of ", dump->detail[0] ? "at least " : "",
+                BYTES(dump->peak));
         else if (dump->trigger == TRIGGER_SIGNAL)
             ADD(phrase, "got %s while it used %s of ", dump->detail, BYTES(dump->used));
         else

@@ -39,7 +39,7 @@ struct watched {
     struct ledger_status totals;
     struct {
         uint32_t count, call;
-        uint64_t time_us, allocated_bytes;
+        uint64_t time_us, clearing_us, later_bytes;
     } failure;
     struct history resident_history, virtual_history; /* since origin.started_us */
     struct look look;
@@ -100,6 +100,7 @@ struct state {
     bool is_started, is_in_memory, is_concluded, is_published;
     pid_t watcher;
     bool outlived_tasks; /* the watcher did, so what ended them did not aim at the whole step */
+    bool missed_an_end;  /* of a program that left no last figures */
     uint32_t ending;     /* enum ending, once the finisher has said */
     uint64_t looked_us;
     uint64_t cancelled_us; /* when the step last got SIGTERM */

@@ -241,6 +241,11 @@ void census_take(struct watch *watch)
             ledgers_refresh(watch, process);
     }
     ledgers_adopt(watch, names, count);
+    EACH_WATCHED (process, watch->state) {
+        watch->state->missed_an_end |= process->role == ROLE_JOB && !process->is_alive &&
+                                       (process->is_task || !process->origin.forked) &&
+                                       !process->ledger[0];
+    }
 }
 
 void census_resume(struct watch *watch)

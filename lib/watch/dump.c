@@ -195,7 +195,7 @@ static int write_profile(struct watch *watch, struct capture *capture, size_t in
     struct output output;
 
     if (!member->ledger) {
-        member->ledger = ledger_load(member->ledger_fd);
+        capture_load_ledger(member);
         if (!member->ledger)
             return 0;
         profile_add_frames(&capture->builder, member->ledger);

@@ -1,8 +1,8 @@
 #include "lib/base/number.h"
 #include "lib/watch/watch_private.h"
 
-/* A program that went on for longer, or allocated more, had dealt with the refusal. */
-enum { GIVING_UP_SECONDS = 5, GIVING_UP_BYTES = 16 << 20, MOST_FAILURE_DUMPS = 3 };
+/* A program that went on to allocate more had dealt with the refusal. */
+enum { GIVING_UP_BYTES = 16 << 20, MOST_FAILURE_DUMPS = 3 };
 
 static bool has_failed(const struct state *state, const struct watched *process)
 {
@@ -27,8 +27,8 @@ static bool was_ended_by_refusal(const struct watched *process)
     if (!watched_has_exit_record(process) &&
         (process->dumps_core || process->failure.call == CALL_STACK_OVERFLOW))
         last_alive = process->totals.last_us;
-    return last_alive <= process->failure.time_us + GIVING_UP_SECONDS * SECOND &&
-           process->totals.allocated_bytes - process->failure.allocated_bytes < GIVING_UP_BYTES;
+    return last_alive <= process->failure.clearing_us + GIVING_UP_SECONDS * SECOND &&
+           process->failure.later_bytes < GIVING_UP_BYTES;
 }
 
 /* More than the limit shows that it does not apply, as with CAP_IPC_LOCK. */

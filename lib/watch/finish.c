@@ -55,17 +55,26 @@ static void survey_after_deaths(struct watch *watch)
         usleep(10 * MILLISECOND);
 }
 
+static void add_exit(struct watch *watch)
+{
+    const struct state *state = watch->state;
+    struct event *event = events_add(watch, TRIGGER_EXIT, state_lowest_level(state));
+
+    if (event && (state->ending != ENDED_WELL || state->missed_an_end))
+        text_copy(event->detail, sizeof event->detail,
+                  state->ending != ENDED_WELL ? DETAIL_FAILED : DETAIL_UNSEEN);
+}
+
 static void conclude(struct watch *watch)
 {
     struct state *state = watch->state;
-    uint32_t level = state_lowest_level(state);
 
     for (size_t slot = 0; slot < EVENT_SLOTS; slot++)
         state->events[slot].attempts = 0;
     survey_after_deaths(watch);
     takedowns_judge(watch);
     if (state->plan.options.on_exit && !state->trigger_counts[TRIGGER_EXIT])
-        events_add(watch, TRIGGER_EXIT, level);
+        add_exit(watch);
     if (state->ending != ENDED_WELL)
         peers_offer_dump(watch);
     events_drain(watch);

@@ -115,9 +115,18 @@ static bool is_likely(const struct state *state, const struct watched *process)
                                       most(2 * MIB, state_limit(state) / SHARE_OF_A_LIKELY_VICTIM));
 }
 
-/* cgroup v1 counts a hit whenever it drops page cache to stay in its limit. There the limit is
- * cleared if the job was far from it, and the node had less room left than the job. */
-static bool was_hit(const struct state *state, uint32_t level)
+/* A job that had filled its limit has just given the node back all the room that it now has. */
+static bool could_node_fill(const struct limit *limit, const struct gauge_reading *after)
+{
+    struct usage node;
+    uint64_t total = proc_read_node_usage(&node);
+
+    return !total || !after->is_valid ||
+           excess(total, node.used) >= excess(limit->hard_bytes, after->fill) / 4 * 3;
+}
+
+/* cgroup v1 also counts a hit whenever it drops page cache to stay in its limit. */
+static bool was_hit(const struct state *state, uint32_t level, const struct gauge_reading *after)
 {
     const struct limits *limits = &state->plan.limits;
     const struct limit *limit = &limits->levels[level];
@@ -126,11 +135,12 @@ static bool was_hit(const struct state *state, uint32_t level)
 
     return limit->hard_bytes &&
            cgroup_read_limit_hits(&limits->tree, limit->cgroup) > gauge->earlier_hits &&
-           (limits->tree.version == 2 || room < limit->hard_bytes / 8 || !state->node_available ||
-            room < state->node_available);
+           (limits->tree.version == 2 || room < limit->hard_bytes / 8 ||
+            could_node_fill(limit, after));
 }
 
-static bool find_limit_that_was_hit(const struct state *state, uint32_t *level)
+static bool find_limit_that_was_hit(const struct state *state,
+                                    const struct gauge_reading after[MOST_LIMITS], uint32_t *level)
 {
     const struct limits *limits = &state->plan.limits;
     double fullest = -1;
@@ -140,7 +150,7 @@ static bool find_limit_that_was_hit(const struct state *state, uint32_t *level)
         const struct limit *limit = &limits->levels[i];
         double share = (double)state->gauges[i].fill / (double)most(limit->hard_bytes, 1);
 
-        if (share > fullest && was_hit(state, i)) {
+        if (share > fullest && was_hit(state, i, &after[i])) {
             fullest = share;
             *level = i;
         }
@@ -153,7 +163,9 @@ static struct event *add_event(struct watch *watch, uint64_t kills)
     struct state *state = watch->state;
     struct gauge_reading after[MOST_LIMITS];
     uint32_t level;
-    bool hit_limit = find_limit_that_was_hit(state, &level);
+
+    gauges_read(watch, after);
+    bool hit_limit = find_limit_that_was_hit(state, after, &level);
     struct event *event =
         state->kill_events < MOST_KILL_DUMPS ? events_add(watch, TRIGGER_OOM_KILL, level) : NULL;
 
@@ -167,7 +179,6 @@ static struct event *add_event(struct watch *watch, uint64_t kills)
     event->hit_limit = hit_limit;
     event->kills = (uint32_t)kills;
     /* Files in memory outlive the victim, so they can be measured late. */
-    gauges_read(watch, after);
     if (after[level].is_valid && after[level].usage.shared > event->usage.shared) {
         event->usage.used += after[level].usage.shared - event->usage.shared;
         event->usage.shared = after[level].usage.shared;

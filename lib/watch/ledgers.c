@@ -104,7 +104,8 @@ void ledgers_refresh(struct watch *watch, struct watched *process)
     process->failure.count = header.failure.count;
     process->failure.call = header.failure.call;
     process->failure.time_us = header.failure.time_us;
-    process->failure.allocated_bytes = header.failure.allocated_bytes;
+    process->failure.clearing_us = header.failure.clearing_us;
+    process->failure.later_bytes = header.failure.later_bytes;
     if (header.status.end == LEDGER_EXITED && header.status.peak_resident_bytes > 0)
         take_last_figures(process, &header.status);
 }

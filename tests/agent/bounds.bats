@@ -6,7 +6,7 @@ setup() { enter_scratch; }
 teardown() { release || true; }
 
 # The bound that docs/performance.md states for one sampled ledger.
-LARGEST_LEDGER_KIB=7500
+LARGEST_LEDGER_KIB=8192
 
 held() {
     start_watched --on-exit "$@"

@@ -40,6 +40,26 @@ expect_cause() {
     expect_cause allocation-failure address-space small 'ulimit -v\) of 200 MiB'
 }
 
+@test "a backtrace after the refusal does not hide it" {
+    refused 1 '-v 400000' "$PROGRAMS/refusals" reports-at-length
+    expect_cause allocation-failure address-space before-report 'malloc of 600 MiB failed'
+    expect '.notes == [] and ([.sites[].live_bytes] | add // 0) < (1 | mib)'
+    refused 1 '-v 400000' "$PROGRAMS/fields" too-much
+    expect_text "$output" "malloc of 800 MiB failed at mesh::refine fields.f90:$(site_line fields.f90 allocate)"
+}
+
+@test "a program that frees all on its way out is shown as it was at the refusal" {
+    refused 1 '-v 400000' "$PROGRAMS/refusals" clears-up-slowly
+    expect_site 0 clears_up_slowly refusals.c cleared
+    expect '.sites[0].live_bytes | near(384 | mib; 0.05)'
+    "$TESTS_DIR/check-profile.py" out/malt-*
+    expect_equal "$(at_site out/malt-*failure.json refusals.c cleared .aliveReq)" "$(jq '.sites[0].live_bytes' report.json)"
+
+    OPENBLAS_NUM_THREADS=1 refused 1 '-v 600000' /usr/bin/python3 "$TESTS_DIR/programs/hoard.py" arrays 1000
+    expect_site 0 '^arrays$' hoard.py arrays
+    expect '.sites[0].live_bytes > (300 | mib)'
+}
+
 @test "the kernel's overcommit check refuses more than the node has" {
     [[ $(</proc/sys/vm/overcommit_memory) == 0 ]] || skip "this machine overcommits differently"
     refused 3 '-c 0' "$PROGRAMS/refusals" beyond-the-node
@@ -187,6 +207,18 @@ wait_until_seen() {
     wait_until report --spool="$PWD/spool" 31.2
     expect '.outcome == "killed" and .limit_bytes == (100 | mib) and (.request | test("^request_memory=1[12]0M$"))'
     expect_site 0 load_table leak.c table
+    expect_no_leftovers
+}
+
+@test "and does so when it is given the folder of an earlier dump" {
+    start_watched --mem-limit=100M "$PROGRAMS/leak" 1 0 110
+    wait_until exists 'out/malt-*'
+    wait_until_seen "$started"
+    watcher=$(pgrep -of "malt-dump watch $PWD/spool/")
+    kill -KILL "$watcher" "$started" "$(<ready)"
+    wait "$started" || true
+    is_recovered() { report --spool="$PWD/spool" out && expect '.outcome == "killed"'; }
+    wait_until is_recovered
     expect_no_leftovers
 }
 

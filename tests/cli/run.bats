@@ -168,3 +168,20 @@ teardown() { release || true; }
     run -0 watched --mem-limit=20M --on-exit "$PROGRAMS/leak" 30 0
     expect_text "$output" 'it went over that limit: give it 6[0-9]'
 }
+
+@test "on-exit advises no request from a run that failed, and only a lower bound from one that it could not enter" {
+    for ending in 'exit 1' 'kill -KILL $$'; do
+        rm -rf out
+        run ! watched --mem-limit=1G --on-exit sh -c "$PROGRAMS/leak 5 0; $ending"
+        expect_text "$output" 'peak of at least .*advice: this run failed or was stopped'
+        report
+        expect '.request == ""'
+    done
+    run -0 watched --mem-limit=1G --on-exit "$PROGRAMS/leak-static" 5 0
+    expect_text "$output" 'peak of at least .*advice: give it at least [0-9]+M \(a lower bound'
+}
+
+@test "on-exit mentions static data, which no site has" {
+    run -0 watched --mem-limit=1G --on-exit "$PROGRAMS/fields" common
+    expect_text "$output" 'note: about [12][0-9][0-9] MiB was static data'
+}

@@ -234,7 +234,9 @@ SCRIPT
         rm -f /dev/shm/scratch.dat
         wait_until rmdir $group
         report --spool=/run/spool 31.2
-        expect '.outcome == "killed" and (.summary | test("and malt-dump with it")) and .limit_bytes == (128 | mib)'
+        # The watcher may see the first kill before its own turn comes.
+        expect '.outcome == "oom-kill" or (.outcome == "killed" and (.summary | test("and malt-dump with it")))'
+        expect '.limit_bytes == (128 | mib)'
         expect ".causes[0].kind == \"${scenario/file/memory}\" and (.victims[0].command | test(\"$scenario\"))"
         rm -r /home/hpc/malt-dump-31.2
     done

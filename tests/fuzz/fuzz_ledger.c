@@ -97,6 +97,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
 
     struct ledger *ledger = ledger_load(fd);
+    if (ledger && ledger->header.failure.count > 0)
+        ledger_rewind(ledger);
     if (ledger)
         use(fd, ledger);
     ledger_destroy(ledger);

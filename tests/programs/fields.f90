@@ -1,4 +1,4 @@
-! fields allocate|common|automatic|openmp|sum: the ways in which Fortran programs take memory.
+! fields allocate|too-much|common|automatic|openmp|sum: the ways in which Fortran programs take memory.
 module mesh
     implicit none
     real(8), allocatable :: pressure(:)
@@ -52,6 +52,8 @@ program fields
     select case (scenario)
     case ('allocate')
         call refine(1048576) ! site: refine
+    case ('too-much')
+        call refine(100*1048576)
     case ('common')
         call fill_common()
     case ('automatic')

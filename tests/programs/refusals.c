@@ -168,6 +168,31 @@ static void recursion_after_signal_stack(void)
     recursion();
 }
 
+/* As gfortran's runtime does for a backtrace, until that is refused too. */
+static void reports_at_length(void)
+{
+    CHECK(!keep(malloc(600 * MIB))); /* site: before-report */
+    while (mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+           MAP_FAILED)
+        ;
+    exit(1);
+}
+
+/* As an interpreter with a large heap does. */
+static void clears_up_slowly(void)
+{
+    static void *blocks[1000];
+    size_t count = 0;
+
+    while (count < LENGTH(blocks) && (blocks[count] = malloc(8 * MIB))) /* site: cleared */
+        count++;
+    for (size_t i = 0; i < count; i++) {
+        free(blocks[i]);
+        pause_ms(6000 / count);
+    }
+    exit(1);
+}
+
 static void recovers_then_fails(void)
 {
     CHECK(!keep(malloc((size_t)1 << 50)));
@@ -208,6 +233,8 @@ int main(int argc, char **argv)
         {"null-pointer-handled", null_pointer_handled},
         {"recursion-handled", recursion_handled},
         {"recursion-after-signal-stack", recursion_after_signal_stack},
+        {"reports-at-length", reports_at_length},
+        {"clears-up-slowly", clears_up_slowly},
         {"recovers-then-fails", recovers_then_fails},
         {"falls-back-then-fails", falls_back_then_fails},
         {"lock-then-fail", lock_then_fail}};
