@@ -184,8 +184,8 @@ static void clears_up_slowly(void)
     static void *blocks[1000];
     size_t count = 0;
 
-    while (count < LENGTH(blocks) && (blocks[count] = malloc(8 * MIB))) /* site: cleared */
-        count++;
+    while ((blocks[count] = malloc(8 * MIB))) /* site: cleared */
+        CHECK(++count < LENGTH(blocks));
     for (size_t i = 0; i < count; i++) {
         free(blocks[i]);
         pause_ms(6000 / count);
