@@ -127,7 +127,7 @@ static void describe_process(struct process *process, const struct member *membe
         ended = least(ended, watched->gone_us);
     *process = (struct process){
         .pid = watched->pid,
-        .parent = watched->status.parent,
+        .parent = watched->parent,
         .rank = watched->rank,
         .step = memory_string(member->state->plan.job.step),
         .command = memory_string(watched->command),

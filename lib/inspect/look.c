@@ -285,7 +285,7 @@ static bool read_areas(pid_t pid, const struct proc_origin *origin, struct areas
     return areas->count > 0;
 }
 
-bool look_take(const struct look_request *request, struct look *look)
+static bool look_once(const struct look_request *request, struct look *look)
 {
     struct survey survey = {.request = request, .pagemap = proc_open(request->pid, "pagemap")};
     struct look taken = {.time_us = clock_now_us()};
@@ -310,4 +310,30 @@ bool look_take(const struct look_request *request, struct look *look)
     areas_clear(&survey.areas);
     file_close(survey.pagemap);
     return succeeded;
+}
+
+static void note_child(pid_t pid, void *has_child)
+{
+    (void)pid;
+    *(bool *)has_child = true;
+}
+
+/* A fork that the caller does not know of makes the process's pages seem never to have been
+ * written. */
+bool look_take(const struct look_request *request, struct look *look)
+{
+    struct look_request again = *request;
+    struct look taken;
+
+    if (!look_once(request, &taken))
+        return false;
+
+    uint64_t placed = excess(taken.in_sites, taken.in_shared_sites) + taken.stacks + taken.statics +
+                      taken.retained + taken.copied;
+    if (!request->has_forked_children && placed < taken.own / 4 * 3)
+        proc_each_child(request->pid, note_child, &again.has_forked_children);
+    if (again.has_forked_children != request->has_forked_children)
+        return look_once(&again, look);
+    *look = taken;
+    return true;
 }

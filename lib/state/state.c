@@ -179,7 +179,7 @@ struct look_request state_look_request(const struct state *state, const struct w
 
     EACH_WATCHED (other, state) {
         request.has_forked_children |= other->role == ROLE_JOB && other->is_alive &&
-                                       other->origin.forked && other->status.parent == process->pid;
+                                       other->origin.forked && other->parent == process->pid;
     }
     return request;
 }

@@ -20,6 +20,7 @@ enum role {
 struct watched {
     uint32_t role;
     pid_t pid;
+    pid_t parent; /* its first: an orphan gets another */
     int32_t rank;
     bool is_task, is_alive, was_sigkilled, dumps_core;
     bool is_judged; /* its end has been looked into */

@@ -132,6 +132,7 @@ struct watched *census_track(struct watch *watch, pid_t pid)
         return NULL;
     }
     process->is_alive = true;
+    process->parent = status.parent;
     proc_read_origin(pid, &process->origin);
     watch->status_fds[slot_of(watch, process)] = fd;
     if (map_intern(&watch->slots_by_pid, (uint64_t)pid, slot_of(watch, process)) !=

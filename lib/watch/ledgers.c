@@ -152,7 +152,7 @@ static struct watched *add_process(struct watch *watch, const struct ledger_iden
         return process;
     process->origin =
         (struct proc_origin){.started_us = identity->started_us, .forked = identity->forked};
-    process->status.parent = identity->parent;
+    process->parent = identity->parent;
     if (plan->owns_cgroup && path_is_within(identity->cgroup, plan->limits.step_cgroup))
         text_copy(process->cgroup, sizeof process->cgroup,
                   identity->cgroup + strlen(plan->limits.step_cgroup));

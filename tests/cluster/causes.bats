@@ -105,6 +105,7 @@ finishes_with_advice() {
 @test "fork-copy counts the parent's site once" {
     killed fork-copy
     expect '(.sites[0].resident_bytes | near(90 | mib; 0.1)) and .parts.copied > (70 | mib)'
+    expect_text "$verdict" "3 forked children wrote to pages inherited from pid [0-9]+.*counted once, is from load_table"
     finishes_with_advice fork-copy
 }
 

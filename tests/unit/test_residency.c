@@ -1,4 +1,6 @@
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/capture/reconcile.h"
@@ -36,6 +38,26 @@ TEST(scattered_pages_are_estimated)
 {
     /* 96 points at one chance in two: five standard deviations. */
     assert_near(measured(128 * MIB, 0, 128 * MIB, 2), 64 * MIB, 33 * MIB);
+}
+
+TEST(pages_that_a_new_child_shares_are_still_its_parents)
+{
+    static volatile char data[64 * MIB];
+    struct look_request request = {.pid = getpid(), .status_fd = proc_open(getpid(), "status")};
+    struct look look;
+
+    for (size_t at = 0; at < sizeof data; at += 4 * KIB)
+        data[at] = 1;
+    pid_t child = fork();
+    assert_true(child >= 0);
+    while (child == 0)
+        pause();
+    bool has_looked = look_take(&request, &look);
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    close(request.status_fd);
+    assert_true(has_looked);
+    assert_near(look.statics, sizeof data, sizeof data / 8);
 }
 
 TEST(mappings_are_told_apart)
@@ -131,6 +153,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(runs_of_pages_are_measured_exactly_in_a_range_of_any_size),
         cmocka_unit_test(scattered_pages_are_estimated),
+        cmocka_unit_test(pages_that_a_new_child_shares_are_still_its_parents),
         cmocka_unit_test(mappings_are_told_apart),
         cmocka_unit_test(an_array_that_was_seen_untouched_is_not_blamed_for_what_came_later),
         cmocka_unit_test(with_no_look_a_vast_request_gets_only_what_is_left),
