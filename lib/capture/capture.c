@@ -48,6 +48,8 @@ void capture_record(struct record *record, const struct state *state, uint32_t l
 static void describe_event(struct dump *dump, const struct state *state, const struct event *event)
 {
     const struct gauge *gauge = &state->gauges[event->level];
+    /* The reading that is taken as a kill is noticed shows what came after it. */
+    uint64_t last_us = event->trigger == TRIGGER_OOM_KILL ? event->usage_us : event->time_us;
 
     dump->number = event->number;
     dump->trigger = event->trigger;
@@ -63,7 +65,7 @@ static void describe_event(struct dump *dump, const struct state *state, const s
     dump->usage_age_s = clock_seconds(excess(event->time_us, event->usage_us));
     for (uint32_t i = (uint32_t)excess(gauge->approach_count, APPROACH_LENGTH);
          i < gauge->approach_count; i++)
-        if (gauge->approach[i % APPROACH_LENGTH].time_us <= event->time_us)
+        if (gauge->approach[i % APPROACH_LENGTH].time_us <= last_us)
             *ARRAY_PUSH(dump->approach, dump->approach_length) =
                 (struct moment){since_start(state, gauge->approach[i % APPROACH_LENGTH].time_us),
                                 {.used = gauge->approach[i % APPROACH_LENGTH].used}};

@@ -85,7 +85,8 @@ void advise_request(const struct verdict *verdict, uint64_t bytes, enum certaint
         return;
     }
     write_request(verdict, bytes, cause->request, sizeof cause->request);
-    ADVISE(cause, "%s %s%s", job->scheduler == SCHEDULER_NONE ? "give it" : "ask for",
+    const char *verb = job->scheduler == SCHEDULER_NONE ? "give it" : "ask for";
+    ADVISE(cause, "%s %s%s", certainty == GUESS ? "try" : verb,
            certainty == AT_LEAST ? "at least " : "", cause->request);
     if (job->scheduler == SCHEDULER_SLURM && limit->scope == SCOPE_STEP &&
         job->step_memory < job->job_memory)
@@ -101,11 +102,26 @@ static bool has_exit(const struct verdict *verdict, const char *detail)
     return false;
 }
 
+/* A request has to hold each of the job's steps, and a step's own watcher sees its peak best. */
+static uint64_t peak_of_all_steps(const struct verdict *verdict)
+{
+    uint64_t peak = verdict->peak;
+
+    for (size_t i = 0; i < verdict->record_count; i++)
+        for (size_t j = 0; j < verdict->records[i].dump_count; j++)
+            peak = most(peak, verdict->records[i].dumps[j].peak);
+    return peak;
+}
+
 void advise_healthy_job(struct verdict *verdict)
 {
     const struct dump *dump = verdict->principal.dump;
+    const struct job *job = &verdict->principal.record->job;
+    bool is_one_step = job->scheduler == SCHEDULER_SLURM && verdict->focus.step &&
+                       strcmp(job->step, BATCH_STEP) != 0 && !text_starts_with(job->step, "run");
+    uint64_t peak = is_one_step ? verdict->peak : peak_of_all_steps(verdict);
     /* Runs differ, and Slurm's own processes count against a job. */
-    uint64_t needed = verdict->peak + verdict->peak / 8 + 16 * MIB;
+    uint64_t needed = peak + peak / 8 + 16 * MIB;
     struct cause cause = {0};
 
     if (has_exit(verdict, DETAIL_FAILED)) {
@@ -129,16 +145,20 @@ void advise_healthy_job(struct verdict *verdict)
                     "its largest process held about %s at its peak", BYTES(needed));
         return;
     }
+    if (is_one_step)
+        ADVISE(&cause, "for this step alone, ");
+    else if (peak > verdict->peak + verdict->peak / 50)
+        ADVISE(&cause, "one of its steps reached %s; ", BYTES(peak));
     if (needed <= dump->limit.bytes && needed >= dump->limit.bytes / 10 * 8) {
-        text_copy(verdict->advice, sizeof verdict->advice, "the request fits: keep it");
-        return;
+        ADVISE(&cause, "the request fits: keep it");
+    } else {
+        if (peak > dump->limit.bytes)
+            ADVISE(&cause, "it went over that limit: ");
+        else
+            ADVISE(&cause, needed < dump->limit.bytes ? "less would do: "
+                                                      : "that leaves little to spare: ");
+        advise_request(verdict, needed, ENOUGH, &cause);
     }
-    if (verdict->peak > dump->limit.bytes)
-        ADVISE(&cause, "it went over that limit: ");
-    else
-        ADVISE(&cause,
-               needed < dump->limit.bytes ? "less would do: " : "that leaves little to spare: ");
-    advise_request(verdict, needed, ENOUGH, &cause);
     text_copy(verdict->advice, sizeof verdict->advice, cause.advice);
     text_copy(verdict->request, sizeof verdict->request, cause.request);
 }

@@ -86,11 +86,19 @@ static bool is_wrapper(const struct code_line *line)
            strstr(line->file, "/include/c++/") || strcmp(name, "_start") == 0;
 }
 
+/* Python's own code, and a library's generated code, have names such as <frozen os>. */
+static bool is_generated(const char *file)
+{
+    static const char *const typed[] = {"<string>", "<stdin>", "<ipython-input", NULL};
+
+    return file[0] == '<' && !starts_with_any(file, typed);
+}
+
 static bool is_users_script(const struct code_line *line)
 {
     return line->is_script && !strstr(line->file, "/site-packages/") &&
            !strstr(line->file, "/dist-packages/") && !strstr(line->file, "/lib/python3") &&
-           !strstr(line->file, "/lib64/python3") && !text_starts_with(line->file, "<frozen ");
+           !strstr(line->file, "/lib64/python3") && !is_generated(line->file);
 }
 
 static bool is_any_script(const struct code_line *line)

@@ -37,7 +37,7 @@ void account_for_limit(struct verdict *verdict);
 void notes_add_all(struct verdict *verdict);
 
 /* advice.c: writes into a cause's advice and request how to get that much on the principal node. */
-enum certainty { ENOUGH, AT_LEAST };
+enum certainty { ENOUGH, AT_LEAST, GUESS };
 void advise_request(const struct verdict *verdict, uint64_t bytes, enum certainty certainty,
                     struct cause *cause);
 bool advice_fits_node(const struct verdict *verdict, uint64_t bytes);

@@ -23,6 +23,16 @@ uint64_t amounts_measured(const struct amounts *amounts, enum measure measure)
     return measure == BY_REQUESTED ? amounts->live : amounts->resident;
 }
 
+bool verdict_site_is_trifle(const struct verdict *verdict, const struct merged_site *site)
+{
+    const struct dump *dump = verdict->principal.dump;
+    bool is_of_peak = verdict->measure == BY_PEAK && dump->limit.source != LIMIT_NODE &&
+                      dump->limit.source != LIMIT_RLIMIT;
+
+    return amounts_measured(&site->all, verdict->measure) <
+           (is_of_peak ? dump->peak : verdict->parts_total) / 25;
+}
+
 static struct merged_site *site_for(struct merging *merging, const struct site *site)
 {
     struct verdict *verdict = merging->verdict;
@@ -53,18 +63,14 @@ struct amounts merge_amounts(const struct verdict *verdict, const struct view *v
 {
     const struct dump *dump = view->dump;
     bool is_here = view == verdict->nodes;
-    struct amounts amounts = {site->resident,
-                              site->resident_low,
-                              site->resident_high,
-                              site->live,
-                              site->at_peak,
-                              site->blocks,
-                              site->allocations,
-                              (double)site->live_error * (double)site->live_error,
-                              0,
-                              0,
-                              0,
-                              0};
+    struct amounts amounts = {.resident = site->resident,
+                              .low = site->resident_low,
+                              .high = site->resident_high,
+                              .live = site->live,
+                              .at_peak = site->at_peak,
+                              .blocks = site->blocks,
+                              .allocations = site->allocations,
+                              .variance = (double)site->live_error * (double)site->live_error};
     /* Memory that is requested and never touched fills no limit but an address space's. */
     double touched =
         verdict->measure == BY_REQUESTED
@@ -83,6 +89,9 @@ struct amounts merge_amounts(const struct verdict *verdict, const struct view *v
         amounts.gain = (uint64_t)fmin((double)trend.gain * touched, 0x1p62);
         amounts.rate = trend.rate * touched;
     }
+    if (is_here && site->history_length > 4)
+        amounts.late =
+            excess(site->live, trend_live_before(process, site, verdict->full_s - process->slot_s));
     if (is_here && verdict->burst.exists)
         amounts.burst =
             least(site->resident,
@@ -104,6 +113,7 @@ static void add_amounts(struct amounts *sum, const struct amounts *more)
     sum->gain += more->gain;
     sum->rate += more->rate;
     sum->burst += more->burst;
+    sum->late += more->late;
 }
 
 static void add_site(struct merging *merging, const struct process *process,

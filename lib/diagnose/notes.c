@@ -77,7 +77,7 @@ static void note_names(struct verdict *verdict)
         const struct code_line *line =
             site->path.shown_count ? &site->path.lines[site->path.shown[0]] : NULL;
 
-        if (!line || line->line || !line->module ||
+        if (!line || line->line || !line->module || verdict_site_is_trifle(verdict, site) ||
             (i > 0 && amounts_measured(&site->all, verdict->measure) <
                           amounts_measured(&verdict->sites[0]->all, verdict->measure) / 10))
             continue;
@@ -125,6 +125,13 @@ static void note_swapping(struct verdict *verdict)
                      BYTES(swapped));
 }
 
+static bool is_of_another_program(const struct dump *dump, const struct dump *other)
+{
+    return dump->process_count > 0 && other->process_count > 0 &&
+           process_is_victim(dump->processes) &&
+           strcmp(dump->processes->command, other->processes->command) != 0;
+}
+
 static void note_other_failures(struct verdict *verdict)
 {
     const struct record *record = verdict->principal.record;
@@ -143,6 +150,14 @@ static void note_other_failures(struct verdict *verdict)
                 verdict,
                 "there was also a failure of another kind, %s: report --dump=%u explains it",
                 trigger_names[dump->trigger], dump->number);
+            break;
+        }
+        if (dump > principal && dump->trigger == principal->trigger &&
+            is_of_another_program(dump, principal)) {
+            verdict_note(verdict,
+                         "the cause above is that of the first failure: report --dump=%u explains "
+                         "that of pid %d",
+                         dump->number, (int)dump->processes->pid);
             break;
         }
     }

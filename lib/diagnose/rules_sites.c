@@ -9,6 +9,8 @@
     for (struct merged_site **slot = (verdict)->sites, *site = NULL; \
          slot < (verdict)->sites + (verdict)->site_count && ((site) = *slot, true); slot++)
 
+#define LONGEST_LOADING_S 1800.0
+
 #define WHERE(site) (call_path_phrase_to_application(&(site)->path).text)
 
 static bool is_burst_site(const struct verdict *verdict, const struct merged_site *site)
@@ -32,6 +34,41 @@ static uint64_t growing_bytes(const struct verdict *verdict)
     return bytes;
 }
 
+/* What the program had asked for, at the sites that it had begun to fill. */
+static uint64_t requested_but_not_yet_touched(const struct verdict *verdict, bool counts_untouched)
+{
+    uint64_t bytes = 0;
+
+    EACH_SITE (site, verdict) {
+        bool is_begun = site->here.resident > site->here.live / 16;
+
+        if (is_begun || (counts_untouched && site->here.live < 4 * verdict->parts_total))
+            bytes += excess(site->here.live, site->here.resident);
+    }
+    return bytes;
+}
+
+static uint64_t with_margin(uint64_t bytes)
+{
+    return bytes + bytes / 16;
+}
+
+/* Early in a job, nothing tells input that is being loaded from a leak. */
+static void advise_for_loading(const struct verdict *verdict, uint64_t needed_by_leak,
+                               struct cause *cause)
+{
+    const struct dump *dump = verdict->principal.dump;
+    uint64_t guess = most(2 * dump->used,
+                          with_margin(dump->used + requested_but_not_yet_touched(verdict, false)));
+
+    if (dump->time_s > LONGEST_LOADING_S || guess >= needed_by_leak ||
+        !advice_fits_node(verdict, guess))
+        return;
+    ADVISE(cause, "if that is data of a fixed size being loaded, ");
+    advise_request(verdict, guess, GUESS, cause);
+    ADVISE(cause, ". If not, ");
+}
+
 static void advise_for_growth(const struct verdict *verdict, double rate, struct cause *cause)
 {
     const struct job *job = &verdict->principal.record->job;
@@ -41,6 +78,7 @@ static void advise_for_growth(const struct verdict *verdict, double rate, struct
     if (job->ends_at <= 0 || left_s <= 0) {
         bool is_fast = rate >= 10 * (double)MIB;
 
+        advise_for_loading(verdict, UINT64_MAX, cause);
         ADVISE(
             cause,
             "find out why that line's memory is not freed; unfixed, each further %s takes %s more",
@@ -49,8 +87,23 @@ static void advise_for_growth(const struct verdict *verdict, double rate, struct
         return;
     }
     uint64_t needed = dump->used + (uint64_t)fmin(rate * left_s * 1.1, 0x1p62);
+    advise_for_loading(verdict, needed, cause);
     ADVISE(cause, "to reach the %s time limit unfixed, ", figure_duration(job->time_limit_s).text);
     advise_request(verdict, needed, ENOUGH, cause);
+}
+
+/* A large block that was the first of its line, and was being filled when the end came. */
+static void mention_last_request(const struct verdict *verdict, struct cause *cause)
+{
+    EACH_SITE (site, verdict) {
+        const struct amounts *here = &site->here;
+
+        if (here->late >= here->live && here->allocations <= here->blocks && here->blocks <= 2 &&
+            is_share(verdict, here->resident, 15)) {
+            SAY(cause, " At the very end, %s requested %s more.", WHERE(site), BYTES(here->live));
+            return;
+        }
+    }
 }
 
 bool rule_growth(const struct verdict *verdict, struct cause *cause)
@@ -78,27 +131,10 @@ bool rule_growth(const struct verdict *verdict, struct cause *cause)
     if (processes > 1)
         SAY(cause, ", summed over %zu processes", processes);
     SAY(cause, ". While that goes on, more memory would only delay this.");
+    if (!verdict->burst.exists)
+        mention_last_request(verdict, cause);
     advise_for_growth(verdict, rate, cause);
     return true;
-}
-
-/* What the program had asked for, at the sites that it had begun to fill. */
-static uint64_t requested_but_not_yet_touched(const struct verdict *verdict, bool counts_untouched)
-{
-    uint64_t bytes = 0;
-
-    EACH_SITE (site, verdict) {
-        bool is_begun = site->here.resident > site->here.live / 16;
-
-        if (is_begun || (counts_untouched && site->here.live < 4 * verdict->parts_total))
-            bytes += excess(site->here.live, site->here.resident);
-    }
-    return bytes;
-}
-
-static uint64_t with_margin(uint64_t bytes)
-{
-    return bytes + bytes / 16;
 }
 
 /* A job that is killed has not shown all that it was going to ask for. */
@@ -177,7 +213,8 @@ static bool requested_alike(const struct verdict *verdict, const struct process 
     return outlier->live >= outlier->held / 2 && 2 * alike > verdict->ranks.held.count;
 }
 
-bool rule_imbalance(const struct verdict *verdict, struct cause *cause)
+/* On the principal node, or NULL. */
+static const struct process_ref *find_outlier(const struct verdict *verdict)
 {
     const struct rank_summary *ranks = &verdict->ranks;
     const struct process_ref *outlier = ranks->by_size;
@@ -188,8 +225,17 @@ bool rule_imbalance(const struct verdict *verdict, struct cause *cause)
     if (outlier == ranks->by_size + ranks->outlier_count ||
         requested_alike(verdict, outlier->process) ||
         !is_share(verdict, outlier->process->held - ranks->held.median, 15))
-        return false;
+        return NULL;
+    return outlier;
+}
 
+bool rule_imbalance(const struct verdict *verdict, struct cause *cause)
+{
+    const struct rank_summary *ranks = &verdict->ranks;
+    const struct process_ref *outlier = find_outlier(verdict);
+
+    if (!outlier)
+        return false;
     cause->kind = "imbalance";
     cause->weight = 9 * (double)(outlier->process->held - ranks->held.median);
     cause->site = site_that_differs(verdict, outlier->process);
@@ -234,7 +280,8 @@ bool rule_replicated(const struct verdict *verdict, struct cause *cause)
     if (cause->site && !is_growing(verdict, cause->site) &&
         is_share(verdict, cause->site->here.resident, 40))
         copies = count_copies(cause->site, &each);
-    if (copies < 2 || each >= dump->limit.bytes)
+    /* With an outlier, the copies did fit, and fewer of them would not hold it. */
+    if (copies < 2 || each >= dump->limit.bytes || find_outlier(verdict))
         return false;
 
     /* Some ranks may not have got that far yet. */
@@ -244,12 +291,18 @@ bool rule_replicated(const struct verdict *verdict, struct cause *cause)
     if (fitting == 0)
         return false;
     cause->kind = "replicated";
-    cause->weight = 9 * (double)cause->site->here.resident;
+    /* If a burst came on top of them, they had fitted until then. */
+    bool had_fitted =
+        verdict->burst.exists && cause->site->here.burst < cause->site->here.resident / 8;
+    cause->weight = (had_fitted ? 1.1 : 9) * (double)cause->site->here.resident;
     SAY(cause,
         "%zu processes on this node each requested %s at %s. None is too large alone, but only "
         "%llu fit in the limit.",
         copies, BYTES(each), WHERE(cause->site), (unsigned long long)fitting);
-    advise_request(verdict, with_margin(each * ranks + rest), AT_LEAST, cause);
+    advise_request(verdict,
+                   with_margin(most(each * ranks + rest,
+                                    dump->used + requested_but_not_yet_touched(verdict, false))),
+                   AT_LEAST, cause);
     if (job->scheduler == SCHEDULER_SLURM && job->request_form == REQUEST_PER_NODE)
         ADVISE(cause, ", or use more nodes with --ntasks-per-node=%llu",
                (unsigned long long)fitting);
@@ -281,16 +334,19 @@ bool rule_too_small(const struct verdict *verdict, struct cause *cause)
     const uint64_t *parts = verdict->parts;
     uint64_t touched = parts[PART_HEAP] + parts[PART_MAPPINGS] + parts[PART_STATIC];
     uint64_t growing = growing_bytes(verdict);
+    uint64_t requested = touched + requested_but_not_yet_touched(verdict, true);
+    uint64_t overhead = parts[PART_COPIED] + parts[PART_RETAINED] + parts[PART_STACKS];
 
-    /* Beside a leak, constant data is no cause: it fitted. */
-    if (!is_share(verdict, touched, 45) || is_share(verdict, growing, 4))
+    /* Beside a leak, or much that was never asked for, constant data is no cause: it fitted. */
+    if (!is_share(verdict, touched, 45) || is_share(verdict, growing, 4) ||
+        (is_share(verdict, overhead, 35) && !is_share(verdict, requested, 65)))
         return false;
     cause->kind = "too-small";
     cause->weight = (double)touched;
     SAY(cause,
         "the request is too small for the program's data. It had requested about %s, and touched "
         "%s of that.",
-        BYTES(touched + requested_but_not_yet_touched(verdict, true)), BYTES(touched));
+        BYTES(requested), BYTES(touched));
     if (is_share(verdict, parts[PART_STATIC], 20))
         name_static_data(verdict, cause);
     advise_enough_for_requests(verdict, cause);

@@ -30,6 +30,7 @@ struct amounts {
     uint64_t gain;    /* over that stretch */
     double rate;      /* bytes a second */
     uint64_t burst;   /* gained since the verdict's burst began */
+    uint64_t late;    /* requested in the last moments of a longer run */
 };
 
 /* One process's part of a site. */
@@ -156,6 +157,9 @@ void verdict_note(struct verdict *verdict, const char *format, ...) PRINTF_LIKE(
 const char *verdict_outcome(const struct verdict *verdict);
 
 uint64_t amounts_measured(const struct amounts *amounts, enum measure measure);
+
+/* Whether a site is so small a part of what was in use that it explains nothing. */
+bool verdict_site_is_trifle(const struct verdict *verdict, const struct merged_site *site);
 
 /* How fast the use of the limit has been rising of late, in bytes a second. 0 if it has not. */
 double dump_recent_rate(const struct dump *dump);

@@ -271,6 +271,16 @@ static bool is_running(const struct look_request *request, struct proc_status *s
            status->memory.resident > 0;
 }
 
+/* The sites and the pages are then of different moments. */
+static bool has_changed_much(const struct look_request *request, const struct look *look)
+{
+    struct ledger_header now;
+
+    return request->ledger && ledger_read_header(request->ledger_fd, &now) &&
+           difference(now.status.live_bytes + now.status.pending_bytes, look->live) >
+               most(look->own / 4, 4 * MIB);
+}
+
 static bool read_areas(pid_t pid, const struct proc_origin *origin, struct areas *areas)
 {
     int fd = proc_open(pid, "maps");
@@ -303,7 +313,7 @@ static bool look_once(const struct look_request *request, struct look *look)
                          taken.shared_path, sizeof taken.shared_path, &taken.shared_size);
         proc_read_bound_nodes(request->pid, taken.bound_nodes, sizeof taken.bound_nodes);
         /* The pages of a process that was killed meanwhile were going as we counted them. */
-        succeeded = is_running(request, &survey.status);
+        succeeded = is_running(request, &survey.status) && !has_changed_much(request, &taken);
     }
     if (succeeded)
         *look = taken;

@@ -41,7 +41,8 @@ struct look_request {
     bool wants_huge_pages, wants_open_files;
 };
 
-/* False, with the look unchanged, if the process is gone or dying, or may not be looked at. */
+/* False, with the look unchanged, if the process is gone or dying, changed much meanwhile, or may
+ * not be looked at. */
 bool look_take(const struct look_request *request, struct look *look);
 
 /* The resident bytes that a small sample stands for, the allocator's header and rounding included.

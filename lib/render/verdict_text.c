@@ -48,6 +48,10 @@ static size_t count_worth_showing(const struct verdict *verdict, size_t most_sit
     uint64_t largest = 0;
     size_t count = 0;
 
+    /* Such as those of the shell and srun, in a batch script whose steps did the work. */
+    if (verdict->measure == BY_PEAK && verdict->site_count > 0 &&
+        verdict_site_is_trifle(verdict, verdict->sites[0]))
+        return 0;
     for (size_t i = 0; i < verdict->site_count; i++)
         largest = most(largest, amounts_measured(&verdict->sites[i]->all, verdict->measure));
     while (count < least(verdict->site_count, most_sites) &&

@@ -61,6 +61,9 @@ void loan_repay(struct loan *loan)
     for (uint32_t level = loan->limits.count; level-- > 0;) {
         const char *cgroup = loan->limits.levels[level].cgroup;
 
+        /* Taking back room that is in use would kill, and leave slurmstepd none for its threads. */
+        if (room_under(tree, &loan->limits.levels[level]) < LOAN_BYTES + ROOM_TO_START)
+            continue;
         /* Slurm may have set a new limit meanwhile, and that one stands. */
         for (int i = LOAN_FILES; i-- > 0;)
             if (loan->before[level][i] &&

@@ -17,6 +17,8 @@ struct loan {
 /* For the job's limits over the calling process that are nearly full. Returns false if one of them
  * has no room and could not be given any. */
 bool loan_take(const char *proc, struct loan *loan);
+
+/* A cgroup that would be full again keeps its loan. */
 void loan_repay(struct loan *loan);
 
 /* A raised limit is no whole number of MiB, so that it is never raised again, nor taken for real.

@@ -37,7 +37,10 @@ static bool read_gauges(struct loop *loop)
 
     /* Under cgroup v1 the count is a sum over every task's folder, too dear for each reading. */
     uint64_t limit = state_limit(watch->state);
-    bool has_fallen = readings[level].fill + limit / 64 < watch->state->gauges[level].fill;
+    const struct gauge *last = &watch->state->gauges[level];
+    /* A dying process's pages leave the statistics before they leave the total. */
+    bool has_fallen = readings[level].fill + limit / 64 < last->fill ||
+                      readings[level].usage.anonymous + limit / 64 < last->usage.anonymous;
     bool is_full = readings[level].fill + readings[level].usage.dirty > limit - limit / 8;
     if (has_fallen || (is_full && pace_allows_kill_check(&loop->pace, watch))) {
         budget_begin(&loop->pace.kills);

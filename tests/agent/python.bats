@@ -17,6 +17,8 @@ hoard() {
         expect_site 0 '^arrays$' hoard.py arrays
         expect '.sites[0].peak_bytes | near(40 | mib; 0.05)'
         expect ".sites[0].stack | (.[0].module | test(\"multiarray\")) and any(.function == \"ones\") and .[-1].line == $(site_line hoard.py module)"
+        hoard joined
+        expect_site 0 '^joined$' hoard.py joined
     done
 }
 

@@ -151,6 +151,11 @@ wait_until_seen() {
     expect '.causes[0].kind == "bad-size"'
 }
 
+@test "a second program's failure is not put down to the first one's cause" {
+    refused 3 '-v 150000' sh -c "$PROGRAMS/refusals bad-size; malt-dump status --spool=spool \$PPID; $PROGRAMS/refusals small"
+    expect '.causes[0].kind == "bad-size" and (.notes | any(test("first failure: report --dump=2")))'
+}
+
 @test "failures after the first three are counted" {
     refused 0 '-c 0' sh -c "for i in 1 2 3 4 5; do $PROGRAMS/refusals bad-size; malt-dump status --spool=spool \$PPID; done"
     expect '(.victims | length) == 3 and (.notes | any(test("^2 more processes failed later")))'

@@ -1,4 +1,4 @@
-"""hoard.py arrays|objects|threads [MIB [PAUSE_S]]: keeps what it makes."""
+"""hoard.py arrays|joined|objects|threads [MIB [PAUSE_S]]: keeps what it makes."""
 import json
 import sys
 import threading
@@ -15,6 +15,12 @@ def arrays():
     for _ in range(total):
         kept.append(numpy.ones(1 << 17))  # site: arrays
         time.sleep(pause)
+
+
+def joined():
+    import numpy
+
+    kept.append(numpy.concatenate([numpy.ones(1 << 17)] * total))  # site: joined
 
 
 def größe():
@@ -37,4 +43,4 @@ def threads():
     worker.join()
 
 
-{"arrays": arrays, "objects": größe, "threads": threads}[sys.argv[1]]()  # site: module
+{"arrays": arrays, "joined": joined, "objects": größe, "threads": threads}[sys.argv[1]]()  # site: module

@@ -117,6 +117,9 @@ TEST(only_a_full_job_is_lent_room_and_only_once)
     loan_repay(&loans[1]);
     assert_near(hard_limit_of_job(), 100 * MIB + LOAN_BYTES, MIB);
     loan_repay(&loans[0]);
+    assert_near(hard_limit_of_job(), 100 * MIB + LOAN_BYTES, MIB);
+    replay_file(V2_JOB, "memory.current", "102760448\n");
+    loan_repay(&loans[0]);
     assert_int_equal(hard_limit_of_job(), 100 * MIB);
 }
 

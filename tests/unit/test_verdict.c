@@ -48,6 +48,69 @@ TEST(growth_is_extended_to_the_time_limit_in_the_form_of_the_request)
     assert_contains(text, "to reach the 4h time limit unfixed, ask for --mem-per-cpu=1900M");
 }
 
+TEST(growth_early_in_a_job_may_be_loading_and_gets_a_request_to_try)
+{
+    struct record record = made_up_record(0, 1000 * MIB);
+    struct process *process = made_up_process(&record, 0, "./app");
+
+    made_up_site(&record, process, "load", 0, 1000 * MIB, 100000);
+    record.dumps->time_s = process->age_s = 12;
+    process->slot_s = 1;
+    judge(&record, 1);
+    assert_contains(text, "being loaded, try --mem=2000M. If not, to reach the 4h time limit");
+}
+
+TEST(a_large_request_on_top_of_growth_is_named_too)
+{
+    struct record record = made_up_record(0, 1000 * MIB);
+    struct process *process = made_up_process(&record, 0, "./app");
+
+    made_up_site(&record, process, "rows", 0, 600 * MIB, 100000);
+    made_up_site(&record, process, "joined", 400 * MIB, 400 * MIB, 1);
+    memset(process->sites[1].history_kib, 0,
+           (process->sites[1].history_length - 1) * sizeof(uint32_t));
+    judge(&record, 1);
+    assert_string_equal(kinds, "growth");
+    assert_contains(text, "At the very end, joined app.c:6 requested 400 MiB more");
+}
+
+TEST(copies_that_fit_are_not_blamed_for_one_ranks_buffer)
+{
+    struct record record = made_up_record(0, 150 * MIB);
+
+    record.job.local_tasks = 4;
+    for (int rank = 0; rank < 4; rank++) {
+        struct process *process = made_up_process(&record, rank, "./app");
+
+        made_up_site(&record, process, "local", 25 * MIB, 25 * MIB, 1);
+        if (rank == 0)
+            made_up_site(&record, process, "gather", 50 * MIB, 50 * MIB, 1);
+    }
+    judge(&record, 1);
+    assert_string_equal(kinds, "imbalance too-small");
+}
+
+TEST(a_healthy_jobs_request_holds_its_largest_step)
+{
+    struct record records[2];
+
+    for (size_t i = 0; i < 2; i++) {
+        records[i] = made_up_record(0, 4000 * MIB);
+        records[i].dumps->trigger = TRIGGER_EXIT;
+        records[i].dumps->hit_limit = false;
+        records[i].dumps->peak = (i ? 1600 : 800) * MIB;
+    }
+    text_copy(records[0].job.step, sizeof records[0].job.step, BATCH_STEP);
+    struct verdict *of_job = verdict_create(records, 2, &(struct focus){.step = BATCH_STEP});
+    struct verdict *of_step = verdict_create(records, 2, &(struct focus){.step = "0"});
+    assert_string_equal(of_job->request, "--mem=1900M");
+    assert_contains(of_step->advice, "for this step alone");
+    verdict_destroy(of_job);
+    verdict_destroy(of_step);
+    record_clear(&records[0]);
+    record_clear(&records[1]);
+}
+
 TEST(a_few_large_arrays_from_one_line_are_no_leak)
 {
     struct record record = made_up_record(0, 4000 * MIB);
@@ -222,6 +285,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(growth_is_extended_to_the_time_limit_in_the_form_of_the_request),
+        cmocka_unit_test(growth_early_in_a_job_may_be_loading_and_gets_a_request_to_try),
+        cmocka_unit_test(a_large_request_on_top_of_growth_is_named_too),
+        cmocka_unit_test(copies_that_fit_are_not_blamed_for_one_ranks_buffer),
+        cmocka_unit_test(a_healthy_jobs_request_holds_its_largest_step),
         cmocka_unit_test(a_few_large_arrays_from_one_line_are_no_leak),
         cmocka_unit_test(more_than_the_node_has_becomes_fewer_tasks_per_node),
         cmocka_unit_test(copies_of_which_not_one_fits_are_not_called_replicated),
