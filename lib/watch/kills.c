@@ -83,13 +83,15 @@ static void narrow(const struct state *state, struct suspects *suspects, uint64_
         suspects->count = passed;
 }
 
-static struct suspects find_suspects(struct state *state, uint64_t kills)
+static struct suspects find_suspects(const struct watch *watch, uint64_t kills)
 {
+    struct state *state = watch->state;
+    bool spared_tasks = watch->is_finisher && state->ending < ENDED_BY_SIGKILL;
     struct suspects suspects = {0};
 
     EACH_WATCHED (process, state) {
         if (process->role == ROLE_JOB && !process->is_judged && !watched_has_exit_record(process) &&
-            (!process->is_alive || process->was_sigkilled))
+            (!process->is_alive || process->was_sigkilled) && !(process->is_task && spared_tasks))
             *ARRAY_PUSH(suspects.list, suspects.count) = process;
     }
     narrow(state, &suspects, kills, is_in_a_cgroup_with_kills);
@@ -197,7 +199,7 @@ void kills_judge(struct watch *watch)
     if (!watch->unexplained_kill_us)
         watch->unexplained_kill_us = watch->now_us;
 
-    struct suspects suspects = find_suspects(state, kills);
+    struct suspects suspects = find_suspects(watch, kills);
     for (size_t i = 0; i < suspects.count; i++)
         likely += is_likely(state, suspects.list[i]);
     bool may_learn_more = !watch->is_finisher &&

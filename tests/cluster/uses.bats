@@ -138,7 +138,17 @@ SCRIPT
     expect_text "$(<log)" "hit its memory limit of 100 MiB.*killed: rank 0, pid $(<ready).*$LEAK_SITE"
 }
 
-@test "and a step of several tasks on two nodes under srun -K" {
+@test "a script that ended well is no suspect, even if the watcher did not see it end" {
+    start_srun --mem=100M --malt-dump=oom sh -c "$PROGRAMS/leak-static 1000 5 10 65536 20; exec $PROGRAMS/leak-static 1 0"
+    wait_until test -s ready
+    as_user malt-dump status "$(running_job)"
+    kill -KILL "$(pgrep -of "malt-dump watch /dev/shm/malt-dump-4242-$(running_job) ")"
+    release || true
+    report
+    expect "[.victims[].pid] == [$(head -1 ready)]"
+}
+
+@test "a step of several tasks on two nodes under srun -K gets its post-mortem" {
     # shellcheck disable=SC2016
     run ! srun -K --nodes=2 --ntasks=4 --ntasks-per-node=2 --mem=100M --malt-dump sh -c \
         'if [ "$SLURM_PROCID" = 3 ]; then exec "$0" 1000 20; else HOLD=1 exec "$0" 1 0 2; fi' "$PROGRAMS/leak"
