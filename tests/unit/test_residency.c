@@ -50,8 +50,8 @@ TEST(pages_that_a_new_child_shares_are_still_its_parents)
         data[at] = 1;
     pid_t child = fork();
     assert_true(child >= 0);
-    while (child == 0)
-        pause();
+    if (child == 0)
+        _exit(pause());
     bool has_looked = look_take(&request, &look);
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
