@@ -93,24 +93,29 @@ void advise_request(const struct verdict *verdict, uint64_t bytes, enum certaint
         ADVISE(cause, " on the srun line (the job has %s on this node)", BYTES(job->job_memory));
 }
 
-static bool has_exit(const struct verdict *verdict, const char *detail)
-{
-    for (size_t i = 0; i < verdict->node_count; i++)
-        if (verdict->nodes[i].dump->trigger == TRIGGER_EXIT &&
-            strcmp(verdict->nodes[i].dump->detail, detail) == 0)
-            return true;
-    return false;
-}
+struct endings {
+    uint64_t peak;
+    bool has_failed, has_unseen;
+};
 
 /* A request has to hold each of the job's steps, and a step's own watcher sees its peak best. */
-static uint64_t peak_of_all_steps(const struct verdict *verdict)
+static struct endings gather_endings(const struct verdict *verdict, const char *only_step)
 {
-    uint64_t peak = verdict->peak;
+    struct endings endings = {0};
 
-    for (size_t i = 0; i < verdict->record_count; i++)
-        for (size_t j = 0; j < verdict->records[i].dump_count; j++)
-            peak = most(peak, verdict->records[i].dumps[j].peak);
-    return peak;
+    for (const struct record *record = verdict->records;
+         record < verdict->records + verdict->record_count; record++) {
+        if (only_step && strcmp(record->job.step, only_step) != 0)
+            continue;
+        for (const struct dump *dump = record->dumps; dump < record->dumps + record->dump_count;
+             dump++) {
+            endings.peak = most(endings.peak, dump->peak);
+            endings.has_failed |=
+                trigger_is_failure(dump->trigger) || strcmp(dump->detail, DETAIL_FAILED) == 0;
+            endings.has_unseen |= strcmp(dump->detail, DETAIL_UNSEEN) == 0;
+        }
+    }
+    return endings;
 }
 
 void advise_healthy_job(struct verdict *verdict)
@@ -119,17 +124,18 @@ void advise_healthy_job(struct verdict *verdict)
     const struct job *job = &verdict->principal.record->job;
     bool is_one_step = job->scheduler == SCHEDULER_SLURM && verdict->focus.step &&
                        strcmp(job->step, BATCH_STEP) != 0 && !text_starts_with(job->step, "run");
-    uint64_t peak = is_one_step ? verdict->peak : peak_of_all_steps(verdict);
+    struct endings endings = gather_endings(verdict, is_one_step ? job->step : NULL);
+    uint64_t peak = endings.peak;
     /* Runs differ, and Slurm's own processes count against a job. */
     uint64_t needed = peak + peak / 8 + 16 * MIB;
     struct cause cause = {0};
 
-    if (has_exit(verdict, DETAIL_FAILED)) {
+    if (endings.has_failed) {
         text_copy(verdict->advice, sizeof verdict->advice,
-                  "this run failed or was stopped, so a whole one may need more than that");
+                  "all or part of this run failed or was stopped, so a whole one may need more");
         return;
     }
-    if (has_exit(verdict, DETAIL_UNSEEN)) {
+    if (endings.has_unseen && dump->limit.source != LIMIT_NODE) {
         advise_request(verdict, needed, AT_LEAST, &cause);
         ADVISE(&cause, " (a lower bound: the agent could not enter one of its programs, so a peak "
                        "in that one's last seconds was not seen)");
@@ -142,7 +148,8 @@ void advise_healthy_job(struct verdict *verdict)
             needed = most(needed, process->held);
         }
         text_format(verdict->advice, sizeof verdict->advice,
-                    "its largest process held about %s at its peak", BYTES(needed));
+                    "its largest process held %s %s at its peak",
+                    endings.has_unseen ? "at least" : "about", BYTES(needed));
         return;
     }
     if (is_one_step)

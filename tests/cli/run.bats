@@ -173,12 +173,14 @@ teardown() { release || true; }
     for ending in 'exit 1' 'kill -KILL $$'; do
         rm -rf out
         run ! watched --mem-limit=1G --on-exit sh -c "$PROGRAMS/leak 5 0; $ending"
-        expect_text "$output" 'peak of at least .*advice: this run failed or was stopped'
+        expect_text "$output" 'peak of at least .*advice: all or part of this run failed or was stopped'
         report
         expect '.request == ""'
     done
     run -0 watched --mem-limit=1G --on-exit "$PROGRAMS/leak-static" 5 0
     expect_text "$output" 'peak of at least .*advice: give it at least [0-9]+M \(a lower bound'
+    run -0 watched --on-exit "$PROGRAMS/leak-static" 5 0
+    expect_text "$output" 'advice: (its largest process held|give it) at least'
 }
 
 @test "on-exit mentions static data, which no site has" {

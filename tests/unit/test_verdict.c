@@ -106,6 +106,10 @@ TEST(a_healthy_jobs_request_holds_its_largest_step)
     assert_string_equal(of_job->request, "--mem=1900M");
     assert_contains(of_step->advice, "for this step alone");
     verdict_destroy(of_job);
+    text_copy(records[1].dumps->detail, sizeof records[1].dumps->detail, DETAIL_FAILED);
+    of_job = verdict_create(records, 2, &(struct focus){.step = BATCH_STEP});
+    assert_string_equal(of_job->request, "");
+    verdict_destroy(of_job);
     verdict_destroy(of_step);
     record_clear(&records[0]);
     record_clear(&records[1]);
