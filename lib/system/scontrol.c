@@ -15,12 +15,12 @@ bool scontrol_show(const char *kind, const char *name, char *text, size_t size)
     return spawn_capture(arguments, clock_now_us() + PATIENCE_SECONDS * SECOND, text, size);
 }
 
-char *scontrol_field(const char *text, const char *line_key, const char *key)
+char *scontrol_field(char *text, const char *line_key, const char *key)
 {
     char wanted[64];
 
     text_format(wanted, sizeof wanted, "\n   %s=", line_key);
-    const char *line = strstr(text, wanted);
+    char *line = strstr(text, wanted);
     text_format(wanted, sizeof wanted, " %s=", key);
     char *field = line ? strstr(line, wanted) : NULL;
 

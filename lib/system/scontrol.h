@@ -10,6 +10,6 @@ bool scontrol_show(const char *kind, const char *name, char *text, size_t size);
 
 /* Where the value of a field begins, in a job's or a node's text, or NULL. Only the indented line
  * that begins with the field line_key is searched, since users choose the text of others. */
-char *scontrol_field(const char *text, const char *line_key, const char *key);
+char *scontrol_field(char *text, const char *line_key, const char *key);
 
 #endif

@@ -30,7 +30,7 @@ static uint64_t parse_memory(const char *text)
     return (uint64_t)(number * (double)(*unit == 'T' ? 1024 * GIB : *unit == 'G' ? GIB : MIB));
 }
 
-static void read_job(const char *text, struct job *job)
+static void read_job(char *text, struct job *job)
 {
     double limit = parse_duration(scontrol_field(text, "RunTime", "TimeLimit"));
     double run = parse_duration(scontrol_field(text, "RunTime", "RunTime"));
