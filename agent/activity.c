@@ -54,7 +54,7 @@ static void halve_timeline(struct ledger_moment *timeline)
 
         timeline[i] = timeline[i + 1] = (struct ledger_moment){0};
         timeline[i / 2] = (struct ledger_moment){
-            .max_live_bytes = most(a.max_live_bytes, b.max_live_bytes),
+            .max_live_bytes = max(a.max_live_bytes, b.max_live_bytes),
             .max_live_count =
                 a.max_live_count > b.max_live_count ? a.max_live_count : b.max_live_count,
             .last_live_bytes = b.used ? b.last_live_bytes : a.last_live_bytes,
@@ -70,7 +70,7 @@ static void halve_timeline(struct ledger_moment *timeline)
 static struct ledger_moment *current_moment(void)
 {
     struct ledger_header *header = agent.header;
-    uint32_t shift = (uint32_t)most(agent.timeline_shift, FIRST_TIMELINE_SHIFT);
+    uint32_t shift = (uint32_t)max(agent.timeline_shift, FIRST_TIMELINE_SHIFT);
 
     for (; agent.now_us >> shift >= LEDGER_TIMELINE_LENGTH; shift++)
         halve_timeline(header->timeline);
@@ -79,7 +79,7 @@ static struct ledger_moment *current_moment(void)
     struct ledger_moment *moment = &header->timeline[agent.now_us >> shift];
     moment->last_live_bytes = header->status.live_bytes;
     moment->last_live_count = header->status.live_count;
-    moment->max_live_bytes = most(moment->max_live_bytes, moment->last_live_bytes);
+    moment->max_live_bytes = max(moment->max_live_bytes, moment->last_live_bytes);
     if (moment->last_live_count > moment->max_live_count)
         moment->max_live_count = moment->last_live_count;
     moment->used = 1;

@@ -7,7 +7,7 @@
 #include "agent/sampler.h"
 #include "agent/stacks.h"
 
-enum { FIRST_WIDENED_INTERVAL = 16, MOST_WIDENINGS_AT_ONCE = 48 };
+enum { FIRST_WIDENED_INTERVAL = 16, MAX_WIDENINGS_AT_ONCE = 48 };
 
 const uint8_t blocks_patterns[64] = {
     0x0f, 0x17, 0x27, 0x47, 0x87, 0x1b, 0x2b, 0x4b, 0x8b, 0x33, 0x53, 0x93, 0x63, 0xa3, 0xc3, 0x1d,
@@ -125,7 +125,7 @@ void blocks_make_room(void)
     if (agent.live_blocks + 2 < blocks->capacity)
         return;
     ledger_note_gap(GAP_THINNED);
-    for (int i = 0; i < MOST_WIDENINGS_AT_ONCE && agent.live_blocks > blocks->capacity / 4 * 3;
+    for (int i = 0; i < MAX_WIDENINGS_AT_ONCE && agent.live_blocks > blocks->capacity / 4 * 3;
          i++) {
         agent.interval = agent.interval ? 2 * agent.interval : FIRST_WIDENED_INTERVAL;
         agent.header->status.interval = agent.interval;

@@ -6,13 +6,13 @@
 #include "agent/kernel.h"
 #include "lib/base/number.h"
 
-enum { MOST_LIBRARIES = 65536 };
+enum { MAX_LIBRARIES = 65536 };
 
 static void find_build_id(struct code *code, const Elf64_Phdr *notes)
 {
     uintptr_t at = code->bias + notes->p_vaddr;
     uintptr_t end = at + notes->p_filesz;
-    size_t alignment = most(notes->p_align, 4);
+    size_t alignment = max(notes->p_align, 4);
 
     if (!kernel_can_read_all(at, notes->p_filesz))
         return;
@@ -39,8 +39,8 @@ static bool describe(const struct link_map *library, const Elf64_Phdr *segments,
         if (segment->p_type == PT_GNU_EH_FRAME)
             code->unwind_table = start;
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
-            code->start = least(code->start, start);
-            code->end = most(code->end, start + segment->p_memsz);
+            code->start = min(code->start, start);
+            code->end = max(code->end, start + segment->p_memsz);
         }
     }
     if (address < code->start || address >= code->end)
@@ -57,7 +57,7 @@ static bool find_nearest_below(uintptr_t address, struct link_map *nearest)
     const struct link_map *library = _r_debug.r_map->l_next;
 
     nearest->l_addr = 0;
-    for (int i = 0; i < MOST_LIBRARIES && kernel_can_read_all((uintptr_t)library, sizeof *library);
+    for (int i = 0; i < MAX_LIBRARIES && kernel_can_read_all((uintptr_t)library, sizeof *library);
          i++) {
         struct link_map copy = *library;
 

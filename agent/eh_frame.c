@@ -8,7 +8,7 @@
 #include "agent/kernel.h"
 #include "lib/base/number.h"
 
-enum { MOST_REMEMBERED_RULES = 8, LONGEST_ENTRY = 1 << 20 };
+enum { MAX_REMEMBERED_RULES = 8, LONGEST_ENTRY = 1 << 20 };
 
 enum {
     CFA_NOP = 0x00,
@@ -50,7 +50,7 @@ struct frame_program {
     size_t pointer_size;
     bool has_extras;
     int64_t distance; /* from the current row's address to the one that is asked about */
-    struct frame_rule rule, initial, remembered[MOST_REMEMBERED_RULES];
+    struct frame_rule rule, initial, remembered[MAX_REMEMBERED_RULES];
     unsigned remembered_count;
 };
 
@@ -58,7 +58,7 @@ static struct bytes take_bytes(struct bytes *bytes, uint64_t size)
 {
     const uint8_t *start = bytes->at;
 
-    bytes->at += least(size, (uint64_t)(bytes->end - start));
+    bytes->at += min(size, (uint64_t)(bytes->end - start));
     return (struct bytes){start, bytes->at};
 }
 
@@ -185,7 +185,7 @@ static bool run_instruction(struct frame_program *program, struct bytes *bytes)
         describe_register(program, byte, take_leb128(bytes, false), bytes);
         return true;
     case CFA_REMEMBER_STATE:
-        if (program->remembered_count == MOST_REMEMBERED_RULES)
+        if (program->remembered_count == MAX_REMEMBERED_RULES)
             return false;
         program->remembered[program->remembered_count++] = program->rule;
         return true;

@@ -61,7 +61,7 @@ static void note_exit(int status, void *unused)
          * was large may have passed a threshold between two looks. */
         bool is_of_interest =
             header->status.exit_status != 0 || keeps ||
-            header->status.peak_bytes >= most(NOTABLE_INTERVALS * image.settings.interval, MIB);
+            header->status.peak_bytes >= max(NOTABLE_INTERVALS * image.settings.interval, MIB);
         if (is_of_interest)
             guard_call(measure, NULL);
         mark_end(header, LEDGER_EXITED);

@@ -34,7 +34,7 @@ static void scan_character(struct maps_scan *scan, char character, struct ledger
     if (character == '\n') {
         if (scan->bounds[0] < ARCH_USER_SPACE_END) {
             failure->largest_gap =
-                most(failure->largest_gap, excess(scan->bounds[0], scan->previous_end));
+                max(failure->largest_gap, excess(scan->bounds[0], scan->previous_end));
             failure->mapping_count++;
         }
         *scan = (struct maps_scan){.previous_end = scan->bounds[1]};

@@ -29,7 +29,7 @@ static bool takes(size_t size)
 
 static size_t whole_pages(size_t size)
 {
-    return most(size, round_up(size, image.page_size));
+    return max(size, round_up(size, image.page_size));
 }
 
 static void note_refusal(const struct event *event, int error)

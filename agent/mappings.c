@@ -88,8 +88,7 @@ void mappings_remove(uintptr_t start, size_t size, const struct registers *calle
         if (range.end <= start)
             break;
         struct ledger_block block = *blocks_get(range.block);
-        struct ledger_block released =
-            part_of(block, most(start, range.start), least(end, range.end));
+        struct ledger_block released = part_of(block, max(start, range.start), min(end, range.end));
 
         memmove(ranges() + at, ranges() + at + 1, (--agent.ranges.count - at) * sizeof range);
         blocks_remove(range.block);

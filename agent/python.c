@@ -19,7 +19,7 @@ extern IF_PRESENT char PyCode_Type[];
 enum {
     FIRST_SHIM_OWNER = 3,
     CODE_TAG_BITS = 3,
-    MOST_MEMOS = 1 << 16,
+    MAX_MEMOS = 1 << 16,
     WINDOW = 4096,
     FRAME_HEAD = 112
 };
@@ -223,7 +223,7 @@ static void read_frames(void *argument)
         syscall(SYS_process_vm_readv, (long)agent.pid, &(struct iovec){codes, (size_t)size}, 1L,
                 places, (long)count, 0L) != size)
         return;
-    if ((!agent.memos.items && !table_open(&agent.memos, sizeof(struct memo), MOST_MEMOS, -1, 0)) ||
+    if ((!agent.memos.items && !table_open(&agent.memos, sizeof(struct memo), MAX_MEMOS, -1, 0)) ||
         (!agent.memo_index.slots && !index_open(&agent.memo_index)))
         return;
     for (uint32_t i = 0; i < count; i++) {
@@ -240,7 +240,7 @@ static void read_frames(void *argument)
 
 uint32_t python_frames(uint32_t *frames, uint32_t capacity, bool *cut)
 {
-    struct reading reading = {.capacity = (uint32_t)least(capacity, LEDGER_MAX_DEPTH)};
+    struct reading reading = {.capacity = (uint32_t)min(capacity, LEDGER_MAX_DEPTH)};
 
     reading.frames = frames;
     guard_call_on_own_stack(read_frames, &reading);

@@ -9,7 +9,7 @@
 #include "lib/base/number.h"
 #include "lib/base/text.h"
 
-enum { OBJECT_SIZE_AT = 16, BYTES_DATA_AT = 32, LONGEST_TABLE = 1 << 22, MOST_CHARACTERS = 400 };
+enum { OBJECT_SIZE_AT = 16, BYTES_DATA_AT = 32, LONGEST_TABLE = 1 << 22, MAX_CHARACTERS = 400 };
 enum { STRING_KIND_SHIFT = 2, STRING_IS_COMPACT = 0x20, STRING_IS_ASCII = 0x40 };
 
 static const struct python_layout layouts[] = {
@@ -62,12 +62,12 @@ bool python_read_text(const struct python_layout *layout, uintptr_t object, char
         uint64_t length, hash;
         uint32_t state;
     } head;
-    uint8_t data[MOST_CHARACTERS * sizeof(uint32_t)];
+    uint8_t data[MAX_CHARACTERS * sizeof(uint32_t)];
 
     if (!python_read(object + OBJECT_SIZE_AT, &head, 2 * sizeof(uint64_t) + sizeof(uint32_t)))
         return false;
     size_t width = head.state >> STRING_KIND_SHIFT & 7;
-    size_t count = least(head.length, least(MOST_CHARACTERS, (size - 1) / 4));
+    size_t count = min(head.length, min(MAX_CHARACTERS, (size - 1) / 4));
     uintptr_t start = object + (uintptr_t)(head.state & STRING_IS_ASCII ? layout->ascii_data
                                                                         : layout->compact_data);
     if (!(head.state & STRING_IS_COMPACT) || (width != 1 && width != 2 && width != 4) ||
@@ -93,7 +93,7 @@ struct table_reader {
 static int next_byte(struct table_reader *reader)
 {
     if (reader->at == reader->filled) {
-        size_t size = least(reader->end - reader->next, sizeof reader->buffer);
+        size_t size = min(reader->end - reader->next, sizeof reader->buffer);
 
         if (size == 0 || !python_read(reader->next, reader->buffer, size))
             return -1;

@@ -175,7 +175,7 @@ static void guarded_remap_undo(void *argument)
 
     if (agent.phase != AGENT_RECORDING)
         return;
-    block.size = least(block.address + block.size - event->old_address, event->old_size);
+    block.size = min(block.address + block.size - event->old_address, event->old_size);
     block.address = event->old_address;
 
     uint32_t id = blocks_add(&block);

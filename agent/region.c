@@ -78,7 +78,7 @@ static bool reserve(struct table *table, size_t size)
 {
     if (size > table->mapped) {
         size_t full = (size_t)table->capacity * table->item_size;
-        size_t wanted = round_up(least(most(size, 2 * table->mapped), full), image.page_size);
+        size_t wanted = round_up(min(max(size, 2 * table->mapped), full), image.page_size);
         void *moved = grow(table->items, table->mapped, wanted);
 
         if (moved == MAP_FAILED)

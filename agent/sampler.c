@@ -121,7 +121,7 @@ static void count_call(void)
 {
     uint64_t batch = clamp(image.settings.call_target / COUNT_BATCHES, 1, LARGEST_COUNT_BATCH);
 
-    if (++thread.uncounted_calls >= least(batch, image.settings.call_target - agent.call_count))
+    if (++thread.uncounted_calls >= min(batch, image.settings.call_target - agent.call_count))
         guard_call(add_counted_calls, NULL);
 }
 

@@ -73,8 +73,8 @@ static void spread_merge(struct ledger_spread *into, const struct ledger_spread 
 {
     if (from->count <= 0)
         return;
-    into->min = into->count > 0 ? least(into->min, from->min) : from->min;
-    into->max = most(into->max, from->max);
+    into->min = into->count > 0 ? min(into->min, from->min) : from->min;
+    into->max = max(into->max, from->max);
     into->count += from->count;
     into->sum += from->sum;
 }
@@ -135,7 +135,7 @@ static uint32_t recycle(struct trace trace)
     index_remove(&agent.stack_index, stack->hash, id);
 
     trace.cut |= trace.depth > room;
-    trace.depth = (uint32_t)least(trace.depth, room);
+    trace.depth = (uint32_t)min(trace.depth, room);
     fill(stack, frames, &trace);
     return id;
 }
@@ -194,12 +194,12 @@ static void change_live(const struct ledger_block *block, int sign)
     stack->live_variance += sign * (1.0 - block->probability) * (double)weight * (double)weight;
     if (stack->live_bytes == 0)
         stack->live_count = stack->live_variance = 0; /* sheds the rounding errors */
-    stack->max_live_bytes = most(stack->max_live_bytes, stack->live_bytes);
+    stack->max_live_bytes = max(stack->max_live_bytes, stack->live_bytes);
     history_record(&stack->history, agent.now_us, stack->live_bytes);
 
     header->kind_live_bytes[kind] += bytes;
     header->kind_peak_bytes[kind] =
-        most(header->kind_peak_bytes[kind], header->kind_live_bytes[kind]);
+        max(header->kind_peak_bytes[kind], header->kind_live_bytes[kind]);
     status->live_bytes += bytes;
     status->live_count += count;
     if (status->live_bytes > status->peak_bytes) {

@@ -113,7 +113,7 @@ static uintptr_t lowest_resident(uintptr_t low, uintptr_t top)
 
     for (uintptr_t at = round_up(low, image.page_size); at < top;
          at += sizeof residence * image.page_size) {
-        size_t pages = least((top - at) / image.page_size, sizeof residence);
+        size_t pages = min((top - at) / image.page_size, sizeof residence);
 
         if (syscall(SYS_mincore, at, pages * image.page_size, residence) < 0)
             break;

@@ -25,7 +25,7 @@ extern int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_
                                               unw_proc_info_t *, int, void *);
 
 /* A symbol is a word that no real address equals, with room for an offset on either side. */
-enum { SYMBOL_SP, SYMBOL_FP, SYMBOL_OTHER, SYMBOL_FIRST_LOAD, MOST_LOADS = 16, SYMBOL_SHIFT = 40 };
+enum { SYMBOL_SP, SYMBOL_FP, SYMBOL_OTHER, SYMBOL_FIRST_LOAD, MAX_LOADS = 16, SYMBOL_SHIFT = 40 };
 #define FIRST_SYMBOL (((uint64_t)1 << 62) + ((uint64_t)1 << (SYMBOL_SHIFT - 1)))
 
 struct probe {
@@ -34,7 +34,7 @@ struct probe {
     uintptr_t readable_block;
     bool found;
     unsigned load_count;
-    uint64_t loaded_from[MOST_LOADS];
+    uint64_t loaded_from[MAX_LOADS];
 };
 
 static uint64_t symbol(uint64_t number)
@@ -92,7 +92,7 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
         memcpy(value, (const void *)address, sizeof *value);
         return 0;
     }
-    if (probe->load_count == MOST_LOADS)
+    if (probe->load_count == MAX_LOADS)
         return -UNW_EINVAL;
     probe->loaded_from[probe->load_count] = address;
     *value = symbol(SYMBOL_FIRST_LOAD + probe->load_count++);

@@ -9,7 +9,7 @@
 #include "lib/base/hash.h"
 #include "lib/base/number.h"
 
-enum { MOST_PLACES = 32768, MOST_PAGES_TO_BRIDGE = 64 };
+enum { MAX_PLACES = 32768, MAX_PAGES_TO_BRIDGE = 64 };
 
 /* So many of an interpreter's own frames tell what kind of object it was making. */
 enum { INTERPRETER_FRAMES = 3 };
@@ -31,7 +31,7 @@ struct readable {
 bool walk_open(void)
 {
     return modules_open() && index_open(&agent.rule_index) &&
-           table_open(&agent.rules, sizeof(struct place), MOST_PLACES, -1, 0);
+           table_open(&agent.rules, sizeof(struct place), MAX_PLACES, -1, 0);
 }
 
 static void forget_places(void)
@@ -92,7 +92,7 @@ static struct readable find_own_stack(uintptr_t sp)
     if (!thread.stack_low)
         thread.stack_low = page_of(thread.stack_top);
     if (page < thread.stack_low &&
-        thread.stack_low - page <= MOST_PAGES_TO_BRIDGE * image.page_size &&
+        thread.stack_low - page <= MAX_PAGES_TO_BRIDGE * image.page_size &&
         kernel_can_read_all(page, thread.stack_low - page))
         thread.stack_low = page;
     return (struct readable){page, page < thread.stack_low ? 0 : excess(thread.stack_top, page), 1};

@@ -28,7 +28,7 @@ static int write_changes(const struct verdict *old, const struct verdict *new,
     changes_create(&changes, old, new);
     if (options->wants_json) {
         json_t *json =
-            json_of_changes(&changes, options->most_sites ? options->most_sites : SIZE_MAX);
+            json_of_changes(&changes, options->max_sites ? options->max_sites : SIZE_MAX);
 
         json_object_set_new(json, "node",
                             options->focus.node ? json_text(options->focus.node) : json_null());
@@ -45,7 +45,7 @@ static int write_changes(const struct verdict *old, const struct verdict *new,
                       "compares one",
                       old->node_count, new->node_count);
         text_write_changes(&page, &changes,
-                           options->most_sites ? options->most_sites : SITES_IN_TEXT);
+                           options->max_sites ? options->max_sites : SITES_IN_TEXT);
         page_close(&page, stdout);
     }
     changes_clear(&changes);

@@ -50,12 +50,12 @@ static const char shared_usage[] =
     "  --debuginfod=URL   A server to ask for those.\n"
     "  --spool=FOLDER     Where a killed `malt-dump run --spool=FOLDER` left its evidence.\n";
 
-static bool parse_number(const char *text, long least_value, long *number)
+static bool parse_number(const char *text, long min_value, long *number)
 {
     char *end;
 
     *number = strtol(text, &end, 10);
-    return *text && !*end && *number >= least_value && *number <= INT32_MAX;
+    return *text && !*end && *number >= min_value && *number <= INT32_MAX;
 }
 
 static bool take_option(int code, char *value, struct reading_options *options)
@@ -84,7 +84,7 @@ static bool take_option(int code, char *value, struct reading_options *options)
     else if (code == DUMP)
         options->focus.dump = (uint32_t)number;
     else if (code == TOP)
-        options->most_sites = (size_t)number;
+        options->max_sites = (size_t)number;
     else if (code == SPOOL)
         cli_set_spool_base(value);
     else if (code != JSON)

@@ -9,7 +9,7 @@
 struct reading_options {
     struct focus focus;
     struct symbol_search search;
-    size_t most_sites; /* 0 if not given */
+    size_t max_sites; /* 0 if not given */
     bool wants_json;
     const char *html, *format, *output, *value;
 };

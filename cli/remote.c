@@ -11,7 +11,7 @@
 #include "lib/system/scontrol.h"
 #include "lib/system/spawn.h"
 
-enum { ERRAND_SECONDS = 150, MOST_NAME_BYTES = 1 << 20 };
+enum { ERRAND_SECONDS = 150, MAX_NAME_BYTES = 1 << 20 };
 
 bool node_list_has(const struct node_list *list, const char *name)
 {
@@ -43,7 +43,7 @@ static size_t choose_nodes(const char *job, const struct node_list *spared, char
                            char id[32])
 {
     static char description[65536];
-    static char names[MOST_NAME_BYTES];
+    static char names[MAX_NAME_BYTES];
     size_t count = 0;
 
     if (job[strspn(job, "0123456789_+")] ||
@@ -127,7 +127,7 @@ static void sort_answers(FILE *labelled, size_t node_count, FILE *answers)
 void remote_run_errand(enum errand errand, const char *job, const char *spool_base,
                        const struct node_list *spared, FILE *answers)
 {
-    static char nodes[MOST_NAME_BYTES + 16];
+    static char nodes[MAX_NAME_BYTES + 16];
     struct install install;
     struct error err;
     char options[3][48];

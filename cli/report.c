@@ -30,11 +30,10 @@ static int write_report(const struct verdict *verdict, const struct reading_opti
 
     if (options->wants_json) {
         cli_write_json(
-            json_of_verdict(verdict, options->most_sites ? options->most_sites : SITES_IN_JSON));
+            json_of_verdict(verdict, options->max_sites ? options->max_sites : SITES_IN_JSON));
     } else if (!options->html) {
         page_open(&page, "", cli_wants_colour());
-        text_write_report(&page, verdict,
-                          options->most_sites ? options->most_sites : SITES_IN_TEXT);
+        text_write_report(&page, verdict, options->max_sites ? options->max_sites : SITES_IN_TEXT);
         page_close(&page, stdout);
     }
     return status == EXIT_SUCCESS ? cli_finish_output() : status;

@@ -11,10 +11,10 @@
 #include "lib/system/spawn.h"
 #include "spank/plugin.h"
 
-enum { VERDICT_SECONDS = 30, MOST_COMPONENTS = 16 };
+enum { VERDICT_SECONDS = 30, MAX_COMPONENTS = 16 };
 
 /* A heterogeneous step has one for each component. */
-static struct plan *plans[MOST_COMPONENTS];
+static struct plan *plans[MAX_COMPONENTS];
 static size_t plan_count;
 static pid_t srun_pid;
 
@@ -88,7 +88,7 @@ static void at_srun_exit(int status, void *unused)
 
 static void await_job(const struct job *job)
 {
-    struct plan *plan = plan_count < MOST_COMPONENTS ? calloc(1, sizeof *plan) : NULL;
+    struct plan *plan = plan_count < MAX_COMPONENTS ? calloc(1, sizeof *plan) : NULL;
 
     if (!plan)
         return;
@@ -120,7 +120,7 @@ void client_await_verdict(spank_t spank)
     plugin_identify(spank, &job);
     await_job(&job);
     /* Slurm calls us for one component of a heterogeneous job, and each has its own id. */
-    for (int group = 0; plan_count > 0 && group < MOST_COMPONENTS; group++) {
+    for (int group = 0; plan_count > 0 && group < MAX_COMPONENTS; group++) {
         const char *id = component_id(group);
         if (id && strcmp(id, plans[0]->job.id) != 0 && text_copy(job.id, sizeof job.id, id))
             await_job(&job);

@@ -3,19 +3,19 @@
 
 #include <stdint.h>
 
-static inline uint64_t least(uint64_t a, uint64_t b)
+static inline uint64_t min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
 }
 
-static inline uint64_t most(uint64_t a, uint64_t b)
+static inline uint64_t max(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;
 }
 
 static inline uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
 {
-    return most(low, least(value, high));
+    return max(low, min(value, high));
 }
 
 /* a - b, or 0 where that would be negative. */

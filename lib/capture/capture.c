@@ -12,8 +12,8 @@
 #include "lib/capture/sites.h"
 #include "lib/inspect/shared.h"
 
-enum { SITES_PER_DUMP = 1536, FEWEST_SITES = 8, MOST_SITES = 128, MOST_SHARED_FILES = 8 };
-enum { MOST_PROCESSES = 1024, MOST_KEPT_LEDGER_BYTES = 2 << 20, LOOKING_US = 400 * MILLISECOND };
+enum { SITES_PER_DUMP = 1536, MIN_SITES = 8, MAX_SITES = 128, MAX_SHARED_FILES = 8 };
+enum { MAX_PROCESSES = 1024, MAX_KEPT_LEDGER_BYTES = 2 << 20, LOOKING_US = 400 * MILLISECOND };
 
 static double since_start(const struct state *state, uint64_t time_us)
 {
@@ -40,8 +40,8 @@ void capture_record(struct record *record, const struct state *state, uint32_t l
     machine_read_settings(&record->machine);
     for (uint64_t i = 0; i < gauge->timeline_length; i++)
         *ARRAY_PUSH(record->timeline, record->timeline_length) =
-            (struct moment){clock_seconds(least((i + 1) << gauge->timeline_shift,
-                                                excess(gauge->time_us, state->plan.started_us))),
+            (struct moment){clock_seconds(min((i + 1) << gauge->timeline_shift,
+                                              excess(gauge->time_us, state->plan.started_us))),
                             gauge->timeline[i]};
 }
 
@@ -59,7 +59,7 @@ static void describe_event(struct dump *dump, const struct state *state, const s
     dump->hit_limit = event->hit_limit;
     dump->kills = event->kills;
     dump->used = event->hit_limit ? dump->limit.hard_bytes : event->fill;
-    dump->peak = most(gauge->peak, dump->used);
+    dump->peak = max(gauge->peak, dump->used);
     dump->node_available = event->node_available;
     dump->usage = event->usage;
     dump->usage_age_s = clock_seconds(excess(event->time_us, event->usage_us));
@@ -101,8 +101,8 @@ static void add_failure(struct capture *capture, struct process *process,
         .locked = failure->locked_bytes,
         .mapping_count = failure->mapping_count,
         .largest_gap = failure->largest_gap};
-    process->held = most(process->held, excess(failure->resident_bytes,
-                                               excess(process->memory.resident, process->held)));
+    process->held = max(process->held, excess(failure->resident_bytes,
+                                              excess(process->memory.resident, process->held)));
 }
 
 /* Memory that is pinned for a network card is refused by its driver, in no call that we see. */
@@ -126,7 +126,7 @@ static void describe_process(struct process *process, const struct member *membe
     if (watched_has_exit_record(watched))
         ended = started + watched->totals.ended_us;
     else if (!watched->is_alive)
-        ended = least(ended, watched->gone_us);
+        ended = min(ended, watched->gone_us);
     *process = (struct process){
         .pid = watched->pid,
         .parent = watched->parent,
@@ -141,14 +141,14 @@ static void describe_process(struct process *process, const struct member *membe
         .age_s = clock_seconds(excess(ended, started)),
         .threads = watched->status.threads,
         .cpus = memory_string(watched->status.cpus),
-        .numa_nodes = memory_string(watched->look.bound_nodes[0] ? watched->look.bound_nodes
+        .numa_nodes = memory_string(watched->scan.bound_nodes[0] ? watched->scan.bound_nodes
                                                                  : watched->status.memory_nodes),
-        .has_sparse_huge_pages = watched->look.has_sparse_huge_pages,
+        .has_sparse_huge_pages = watched->scan.has_sparse_huge_pages,
         .memory = watched->status.memory,
         .held = member->held,
-        .has_look = watched->look.time_us > 0,
+        .has_look = watched->scan.time_us > 0,
         .look_age_s =
-            watched->look.time_us ? clock_seconds(excess(ended, watched->look.time_us)) : 0,
+            watched->scan.time_us ? clock_seconds(excess(ended, watched->scan.time_us)) : 0,
         .static_frame = NO_FRAME,
         .deepest_stack = watched->deepest_stack.used,
         .gaps = member->ledger_fd >= 0 && !member->ledger ? GAP_DAMAGED : 0};
@@ -161,7 +161,7 @@ static void describe_ledger(struct process *process, const struct ledger *ledger
     process->has_ledger = true;
     process->exact = status->interval == 0 && ledger->header.identity.exact;
     process->live = status->live_bytes;
-    process->peak_live = most(status->peak_bytes, status->live_bytes);
+    process->peak_live = max(status->peak_bytes, status->live_bytes);
     process->interval = status->interval;
     process->own = status->own_bytes;
     process->gaps = status->gaps;
@@ -170,20 +170,20 @@ static void describe_ledger(struct process *process, const struct ledger *ledger
 
 static void look_again(struct member *member, const struct event *event)
 {
-    struct look_request request = state_look_request(member->state, member->watched, &event->usage);
+    struct scan_request request = state_scan_request(member->state, member->watched, &event->usage);
 
     request.status_fd = member->status_fd;
     request.ledger_fd = member->ledger_fd;
     request.ledger = member->ledger;
-    if (look_take(&request, &member->watched->look))
-        member->held = member->watched->look.own;
+    if (page_scan_take(&request, &member->watched->scan))
+        member->held = member->watched->scan.own;
 }
 
 static void add_process(struct capture *capture, struct member *member, const struct state *own,
                         const struct event *event)
 {
     struct process *process = ARRAY_PUSH(capture->dump.processes, capture->dump.process_count);
-    const struct look *look = &member->watched->look;
+    const struct page_scan *look = &member->watched->scan;
     bool is_prominent = member == capture->members;
     bool has_failed = member->fate == FATE_VICTIM && !trigger_is_kill(event->trigger);
 
@@ -204,8 +204,8 @@ static void add_process(struct capture *capture, struct member *member, const st
                          watched->seen_us >= watched->ledger_started_us + watched->totals.last_us;
     sites_capture(
         &capture->builder, process, member->ledger_fd, member->ledger, look, is_held_known,
-        is_prominent ? MOST_SITES
-                     : clamp(SITES_PER_DUMP / capture->member_count, FEWEST_SITES, MOST_SITES));
+        is_prominent ? MAX_SITES
+                     : clamp(SITES_PER_DUMP / capture->member_count, MIN_SITES, MAX_SITES));
 }
 
 static void add_shared_file(const char *path, uint64_t size, void *argument)
@@ -214,7 +214,7 @@ static void add_shared_file(const char *path, uint64_t size, void *argument)
 
     for (size_t i = 0; i < dump->shared_file_count; i++) {
         if (strcmp(dump->shared_files[i].path, path) == 0) {
-            dump->shared_files[i].size = most(dump->shared_files[i].size, size);
+            dump->shared_files[i].size = max(dump->shared_files[i].size, size);
             return;
         }
     }
@@ -240,7 +240,7 @@ static void find_shared_files(struct capture *capture, const struct state *state
 
         if (capture->members[i].state->plan.job.started_at < earliest)
             earliest = capture->members[i].state->plan.job.started_at;
-        add_shared_file(watched->look.shared_path, watched->look.shared_size, dump);
+        add_shared_file(watched->scan.shared_path, watched->scan.shared_size, dump);
         if (dump->shared_file_count > before)
             dump->shared_files[before].holder = watched->pid;
     }
@@ -248,7 +248,7 @@ static void find_shared_files(struct capture *capture, const struct state *state
         if (folders[i] && dump->usage.shared >= dump->limit.bytes / 16)
             shared_each_file(folders[i], (time_t)earliest - 1, add_shared_file, dump);
     ARRAY_SORT(dump->shared_files, dump->shared_file_count, by_size);
-    dump->shared_file_count = least(dump->shared_file_count, MOST_SHARED_FILES);
+    dump->shared_file_count = min(dump->shared_file_count, MAX_SHARED_FILES);
 }
 
 static bool wants_profile(const struct member *member, const struct event *event)
@@ -269,8 +269,8 @@ static void count_the_departed(struct dump *dump)
         return;
     for (size_t i = 0; i < dump->process_count; i++)
         held += dump->processes[i].outside_limit ? 0 : dump->processes[i].held;
-    dump->used = most(dump->used, held);
-    dump->peak = most(dump->peak, dump->used);
+    dump->used = max(dump->used, held);
+    dump->peak = max(dump->peak, dump->used);
 }
 
 void capture_load_ledger(struct member *member)
@@ -290,8 +290,8 @@ void capture_take(struct capture *capture, struct state *state, const int *ledge
     *capture = (struct capture){.builder.dump = &capture->dump};
     describe_event(&capture->dump, state, event);
     members_gather(capture, state, ledger_fds, spool, event);
-    capture->dump.unlisted_processes += (uint32_t)excess(capture->member_count, MOST_PROCESSES);
-    capture->member_count = least(capture->member_count, MOST_PROCESSES);
+    capture->dump.unlisted_processes += (uint32_t)excess(capture->member_count, MAX_PROCESSES);
+    capture->member_count = min(capture->member_count, MAX_PROCESSES);
 
     for (struct member *member = capture->members;
          member < capture->members + capture->member_count; member++) {
@@ -304,7 +304,7 @@ void capture_take(struct capture *capture, struct state *state, const int *ledge
         member->gets_profile = member->ledger && profiles_left > 0 && wants_profile(member, event);
         profiles_left -= member->gets_profile;
         if (member->gets_profile &&
-            (kept_bytes == 0 || kept_bytes + member->ledger->size <= MOST_KEPT_LEDGER_BYTES)) {
+            (kept_bytes == 0 || kept_bytes + member->ledger->size <= MAX_KEPT_LEDGER_BYTES)) {
             kept_bytes += member->ledger->size;
         } else {
             ledger_destroy(member->ledger);

@@ -61,7 +61,7 @@ static void take_if_its_own(const char *name, void *argument)
     struct watched *watched = argument;
     uint64_t started_us = strtoull(strrchr(name, '-') + 1, NULL, 10);
 
-    if (started_us >= most(watched->origin.started_us, watched->ledger_started_us) &&
+    if (started_us >= max(watched->origin.started_us, watched->ledger_started_us) &&
         text_copy(watched->ledger, sizeof watched->ledger, name))
         watched->ledger_started_us = started_us;
 }
@@ -137,7 +137,7 @@ static void add_other_step(const char *name, void *argument)
 
 static uint64_t claim_to_growth(const struct member *member, uint64_t limit)
 {
-    return most(most(member->held, least(member->watched->totals.live_bytes, limit)), 1);
+    return max(max(member->held, min(member->watched->totals.live_bytes, limit)), 1);
 }
 
 /* A copy of an inherited page shows in no figure of its process until the next look. So what the
@@ -153,15 +153,15 @@ static uint64_t credit_copies(struct capture *capture, uint64_t missing)
         if (member->is_outside)
             continue;
         if (member->status_fd >= 0)
-            inherited += watched->look.inherited;
+            inherited += watched->scan.inherited;
         else if (watched->origin.forked || !watched->ledger[0])
             return 0;
         else
             missing = excess(missing, excess(watched->totals.live_bytes, member->held));
     }
-    missing = least(missing, inherited);
+    missing = min(missing, inherited);
     for (struct member *member = capture->members; missing > 0 && member < end; member++) {
-        struct look *look = &member->watched->look;
+        struct page_scan *look = &member->watched->scan;
         uint64_t copied =
             member->status_fd < 0 || member->is_outside
                 ? 0
@@ -215,7 +215,7 @@ static uint64_t held_at_peak(const struct watched *watched)
     const struct proc_memory *memory = &watched->status.memory;
     uint64_t files = excess(memory->resident, memory->anonymous);
 
-    return excess(memory->peak_resident, files + watched->look.inherited);
+    return excess(memory->peak_resident, files + watched->scan.inherited);
 }
 
 void members_gather(struct capture *capture, struct state *state, const int *ledger_fds, int spool,
@@ -230,6 +230,6 @@ void members_gather(struct capture *capture, struct state *state, const int *led
     for (struct member *member = capture->members;
          member < capture->members + capture->member_count; member++)
         if (event->trigger == TRIGGER_EXIT)
-            member->held = most(member->held, held_at_peak(member->watched));
+            member->held = max(member->held, held_at_peak(member->watched));
     ARRAY_SORT(capture->members, capture->member_count, by_importance);
 }

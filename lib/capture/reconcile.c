@@ -18,10 +18,10 @@ struct opening {
 
 static uint64_t scaled(uint64_t value, uint64_t numerator, uint64_t denominator)
 {
-    return (uint64_t)((double)value * (double)numerator / (double)most(denominator, 1));
+    return (uint64_t)((double)value * (double)numerator / (double)max(denominator, 1));
 }
 
-static const struct look_site *seen_in(const struct look *look, const struct claim *claim)
+static const struct scanned_site *seen_in(const struct page_scan *look, const struct claim *claim)
 {
     for (uint32_t i = 0; i < look->site_count; i++)
         if (look->sites[i].stack_hash == claim->stack_hash)
@@ -30,15 +30,15 @@ static const struct look_site *seen_in(const struct look *look, const struct cla
 }
 
 /* The allocator touches a block's first page, which may be a huge one. */
-static bool was_untouched(const struct look_site *seen, uint64_t blocks)
+static bool was_untouched(const struct scanned_site *seen, uint64_t blocks)
 {
-    return seen->resident <= least(seen->live / 8, most(blocks, 1) * (2 * MIB + 16 * KIB));
+    return seen->resident <= min(seen->live / 8, max(blocks, 1) * (2 * MIB + 16 * KIB));
 }
 
-static struct opening start_claim(struct claim *claim, const struct look *look)
+static struct opening start_claim(struct claim *claim, const struct page_scan *look)
 {
-    const struct look_site *seen = seen_in(look, claim);
-    uint64_t kept = seen ? scaled(seen->resident, least(claim->large, seen->live), seen->live) : 0;
+    const struct scanned_site *seen = seen_in(look, claim);
+    uint64_t kept = seen ? scaled(seen->resident, min(claim->large, seen->live), seen->live) : 0;
     struct opening opening = {claim, BEING_FILLED, excess(claim->large, kept)};
 
     claim->resident = claim->small + kept;
@@ -64,16 +64,16 @@ static int by_likelihood(const void *a, const void *b)
 }
 
 /* A part that was most of the process at the look has most likely gone on growing. */
-static void extend_dominant_part(struct parts *parts, const struct look *look, uint64_t rest)
+static void extend_dominant_part(struct parts *parts, const struct page_scan *look, uint64_t rest)
 {
     uint64_t *others[] = {&parts->retained, &parts->stacks, &parts->statics, &parts->copied};
 
     for (size_t i = 0; i < ARRAY_LENGTH(others); i++)
         if (*others[i] > look->own / 2)
-            *others[i] += least(rest, *others[i]);
+            *others[i] += min(rest, *others[i]);
 }
 
-static void fill_parts(const struct claim *claims, size_t count, const struct look *look,
+static void fill_parts(const struct claim *claims, size_t count, const struct page_scan *look,
                        uint64_t held, struct parts *parts)
 {
     uint64_t *all[] = {&parts->heap,    &parts->mappings, &parts->stacks,
@@ -88,18 +88,18 @@ static void fill_parts(const struct claim *claims, size_t count, const struct lo
     parts->mappings =
         excess(parts->mappings, look->in_shared_sites); /* those count as shared memory */
     for (size_t i = 0; i < ARRAY_LENGTH(all); i++) {
-        *all[i] = least(*all[i], held);
+        *all[i] = min(*all[i], held);
         held -= *all[i];
     }
     extend_dominant_part(parts, look, held);
 }
 
-static uint64_t outside_sites(const struct look *look)
+static uint64_t outside_sites(const struct page_scan *look)
 {
     return excess(look->own + look->in_shared_sites, look->in_sites);
 }
 
-uint64_t reconcile_guess_held(struct claim *claims, size_t count, const struct look *look,
+uint64_t reconcile_guess_held(struct claim *claims, size_t count, const struct page_scan *look,
                               uint64_t limit)
 {
     uint64_t held = outside_sites(look);
@@ -112,7 +112,7 @@ uint64_t reconcile_guess_held(struct claim *claims, size_t count, const struct l
     return excess(held, look->in_shared_sites);
 }
 
-void reconcile(struct claim *claims, size_t count, const struct look *look, uint64_t held,
+void reconcile(struct claim *claims, size_t count, const struct page_scan *look, uint64_t held,
                bool is_held_known, struct parts *parts)
 {
     struct opening *openings = memory_zeroed(count, sizeof *openings);
@@ -131,21 +131,21 @@ void reconcile(struct claim *claims, size_t count, const struct look *look, uint
     uint64_t unplaced = excess(pool, known + elsewhere);
     /* Where the requests can account for all that is new, each has what the others cannot take. */
     uint64_t to_place = is_held_known && unplaced <= all_room + all_room / 8 + pool / 32
-                            ? least(unplaced, all_room)
+                            ? min(unplaced, all_room)
                             : 0;
     ARRAY_SORT(openings, count, by_likelihood);
     for (const struct opening *opening = openings; opening < openings + count; opening++) {
         struct claim *claim = opening->claim;
-        uint64_t share = least(unplaced, opening->room);
+        uint64_t share = min(unplaced, opening->room);
 
-        claim->high = least(least(claim->high, claim->resident + doubtful), pool);
+        claim->high = min(min(claim->high, claim->resident + doubtful), pool);
         claim->low += excess(to_place, all_room - opening->room);
         claim->resident += share;
         unplaced -= share;
         if (known > pool) /* by sampling error, or because some is swapped out */
             claim->resident = scaled(claim->resident, pool, known);
-        claim->low = least(claim->low, claim->resident);
-        claim->high = most(claim->high, claim->resident);
+        claim->low = min(claim->low, claim->resident);
+        claim->high = max(claim->high, claim->resident);
     }
     free(openings);
     fill_parts(claims, count, look, held, parts);

@@ -4,7 +4,7 @@
 #ifndef MALT_DUMP_CAPTURE_RECONCILE_H
 #define MALT_DUMP_CAPTURE_RECONCILE_H
 
-#include "lib/inspect/look.h"
+#include "lib/inspect/page_scan.h"
 #include "lib/record/record.h"
 
 struct claim {
@@ -16,11 +16,11 @@ struct claim {
 };
 
 /* The parts add up to no more than held. What they lack is unexplained. */
-void reconcile(struct claim *claims, size_t count, const struct look *look, uint64_t held,
+void reconcile(struct claim *claims, size_t count, const struct page_scan *look, uint64_t held,
                bool is_held_known, struct parts *parts);
 
 /* Where the total is not known: what it is if all that could have been touched was. */
-uint64_t reconcile_guess_held(struct claim *claims, size_t count, const struct look *look,
+uint64_t reconcile_guess_held(struct claim *claims, size_t count, const struct page_scan *look,
                               uint64_t limit);
 
 #endif

@@ -53,7 +53,7 @@ static struct claim *gather_claims(int fd, const struct ledger *ledger)
         claims[status->pending_stack].large += status->pending_bytes;
     for (size_t id = 0; id < count; id++) {
         /* The blocks were read a moment after the stacks. */
-        claims[id].large = least(claims[id].large, ledger->stacks[id].live_bytes);
+        claims[id].large = min(claims[id].large, ledger->stacks[id].live_bytes);
         claims[id].small = ledger->stacks[id].live_bytes ? claims[id].small : 0;
         claims[id].stack_hash = ledger->stacks[id].hash;
         claims[id].is_mapping = ledger->stacks[id].kind == LEDGER_MAPPING;
@@ -75,14 +75,14 @@ static struct claim *gather_past_claims(const struct ledger *ledger, bool at_pea
         claims[id] =
             (struct claim){.stack_hash = stack->hash, .is_mapping = stack->kind == LEDGER_MAPPING};
         *(mean < LARGE_BLOCK ? &claims[id].small : &claims[id].large) = bytes;
-        claims[id].large_blocks = claims[id].large / most(mean, 1);
+        claims[id].large_blocks = claims[id].large / max(mean, 1);
     }
     return claims;
 }
 
 static uint64_t weight_of(const struct site *site)
 {
-    return most(site->resident, most(site->live, site->at_peak));
+    return max(site->resident, max(site->live, site->at_peak));
 }
 
 static int by_weight(const void *a, const void *b)
@@ -110,7 +110,7 @@ static void add_to_group(struct group *group, const struct ledger *ledger,
     history_record(&history, age_us, stack->live_bytes);
     for (uint32_t i = 0; i <= history.last_slot; i++)
         group->history_kib[i] =
-            (uint32_t)least((uint64_t)group->history_kib[i] + history.kib[i], UINT32_MAX);
+            (uint32_t)min((uint64_t)group->history_kib[i] + history.kib[i], UINT32_MAX);
 }
 
 static struct grouping group_stacks(const struct ledger *ledger, const struct claim *claims,
@@ -125,7 +125,7 @@ static struct grouping group_stacks(const struct ledger *ledger, const struct cl
         if (stack->live_bytes == 0 && ledger_bytes_at_peak(ledger, stack) == 0)
             continue;
         uint64_t key = hash_bytes(stack->kind, ledger->frames + stack->first_frame,
-                                  least(stack->depth, depth) * sizeof *ledger->frames);
+                                  min(stack->depth, depth) * sizeof *ledger->frames);
         size_t index = map_intern(&known, key, grouping.count);
         if (index >= grouping.count || !grouping.groups)
             ARRAY_PUSH(grouping.groups, grouping.count)->first = stack;
@@ -141,7 +141,7 @@ static size_t count_listed(const struct grouping *grouping, const struct process
 {
     size_t count = 0;
 
-    while (count < least(grouping->count, quota) &&
+    while (count < min(grouping->count, quota) &&
            (count < ALWAYS_LISTED ||
             weight_of(&grouping->groups[count].site) >= process->held / SMALLEST_SHARE))
         count++;
@@ -168,7 +168,7 @@ static void list_site(struct builder *builder, struct process *process, const st
 
     *site = group->site;
     site->stack = builder_stack(builder, ledger, ledger->frames + stack->first_frame,
-                                least(stack->depth, depth), stack->cut || stack->depth > depth);
+                                min(stack->depth, depth), stack->cut || stack->depth > depth);
     site->live_error = (uint64_t)sqrt(group->variance);
     site->history_length = history_length;
     site->history_kib = memory_zeroed(history_length, sizeof *site->history_kib);
@@ -177,7 +177,7 @@ static void list_site(struct builder *builder, struct process *process, const st
 }
 
 void sites_capture(struct builder *builder, struct process *process, int ledger_fd,
-                   const struct ledger *ledger, const struct look *look, bool is_held_known,
+                   const struct ledger *ledger, const struct page_scan *look, bool is_held_known,
                    size_t quota)
 {
     if (!ledger) {
@@ -185,7 +185,7 @@ void sites_capture(struct builder *builder, struct process *process, int ledger_
         return;
     }
     uint64_t age_us =
-        most((uint64_t)(process->age_s * (double)SECOND), ledger->header.status.last_us);
+        max((uint64_t)(process->age_s * (double)SECOND), ledger->header.status.last_us);
     bool at_peak = builder->dump->trigger == TRIGGER_EXIT;
     struct claim *claims = at_peak || ledger->is_rewound ? gather_past_claims(ledger, at_peak)
                                                          : gather_claims(ledger_fd, ledger);
@@ -193,8 +193,8 @@ void sites_capture(struct builder *builder, struct process *process, int ledger_
 
     size_t count = ledger->header.counts[LEDGER_STACKS];
     if (!is_held_known)
-        process->held = most(process->held,
-                             reconcile_guess_held(claims, count, look, builder->dump->limit.bytes));
+        process->held = max(process->held,
+                            reconcile_guess_held(claims, count, look, builder->dump->limit.bytes));
     reconcile(claims, count, look, process->held, is_held_known, &process->parts);
     history_record(&slots, age_us, 0);
     process->age_s = clock_seconds(age_us);

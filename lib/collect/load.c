@@ -19,7 +19,7 @@
 #include "lib/profile/malt.h"
 #include "lib/profile/reader.h"
 
-enum { MOST_THREADS = 8, FILES_PER_THREAD = 16 };
+enum { MAX_THREADS = 8, FILES_PER_THREAD = 16 };
 
 struct load {
     char *path;
@@ -159,14 +159,14 @@ static void *load_some(void *argument)
 /* Parsing is nearly all of the time that a report on many nodes takes. */
 static void load_all(struct batch *batch)
 {
-    pthread_t threads[MOST_THREADS];
+    pthread_t threads[MAX_THREADS];
     size_t started = 0;
     cpu_set_t cpus;
     uint64_t wanted =
-        sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (uint64_t)CPU_COUNT(&cpus) : MOST_THREADS;
+        sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (uint64_t)CPU_COUNT(&cpus) : MAX_THREADS;
 
     json_object_seed(0);
-    while (started + 1 < least(wanted, least(MOST_THREADS, batch->count / FILES_PER_THREAD)) &&
+    while (started + 1 < min(wanted, min(MAX_THREADS, batch->count / FILES_PER_THREAD)) &&
            pthread_create(&threads[started], NULL, load_some, batch) == 0)
         started++;
     load_some(batch);
@@ -213,8 +213,8 @@ static void drop_old_files(struct batch *batch, double span_s)
     size_t kept = 0;
 
     for (size_t i = 0; i < batch->count; i++)
-        newest = (time_t)most((uint64_t)newest, (uint64_t)written_at(&batch->loads[i]));
-    newest = (time_t)least((uint64_t)newest, (uint64_t)time(NULL));
+        newest = (time_t)max((uint64_t)newest, (uint64_t)written_at(&batch->loads[i]));
+    newest = (time_t)min((uint64_t)newest, (uint64_t)time(NULL));
     for (size_t i = 0; i < batch->count; i++) {
         if (difftime(newest, written_at(&batch->loads[i])) <= span_s)
             batch->loads[kept++] = batch->loads[i];

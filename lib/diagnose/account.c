@@ -50,7 +50,7 @@ void account_for_limit(struct verdict *verdict)
     parts[PART_DIRTY] =
         dump->hit_limit ? usage->dirty : 0; /* only then did it take room from the job */
     parts[PART_SCHEDULER] = dump->limit.cgroup[0] ? dump->scheduler : 0;
-    parts[PART_OWN] = least(ledgers, usage->shared) + (dump->limit.cgroup[0] ? dump->own : 0);
+    parts[PART_OWN] = min(ledgers, usage->shared) + (dump->limit.cgroup[0] ? dump->own : 0);
 
     /* Where the limit is the node's or an address space's, only the job's own part is of interest.
      */
@@ -61,7 +61,7 @@ void account_for_limit(struct verdict *verdict)
         verdict->parts_total = dump->used;
     else
         verdict->parts_total =
-            is_measured ? most(usage->used, dump->trigger == TRIGGER_FULL ? 0 : dump->used) : held;
+            is_measured ? max(usage->used, dump->trigger == TRIGGER_FULL ? 0 : dump->used) : held;
 
     /* The processes were not all measured at the kernel's instant. */
     scale_to_fit(parts, PART_SHARED, PART_OWN, verdict->parts_total);

@@ -9,7 +9,7 @@
 static struct figure request_size(uint64_t bytes)
 {
     bool in_gib = bytes >= 10 * GIB;
-    uint64_t units = round_up(most(bytes, 1), in_gib ? GIB : MIB) / (in_gib ? GIB : MIB);
+    uint64_t units = round_up(max(bytes, 1), in_gib ? GIB : MIB) / (in_gib ? GIB : MIB);
     uint64_t step = 1;
     struct figure figure;
 
@@ -62,7 +62,7 @@ static size_t ranks_here(const struct verdict *verdict)
         ranks +=
             process->rank >= 0 && !process->forked && is_share(verdict, process->held * 100, 25);
     }
-    return most(ranks, verdict->principal.record->job.local_tasks);
+    return max(ranks, verdict->principal.record->job.local_tasks);
 }
 
 void advise_request(const struct verdict *verdict, uint64_t bytes, enum certainty certainty,
@@ -109,7 +109,7 @@ static struct endings gather_endings(const struct verdict *verdict, const char *
             continue;
         for (const struct dump *dump = record->dumps; dump < record->dumps + record->dump_count;
              dump++) {
-            endings.peak = most(endings.peak, dump->peak);
+            endings.peak = max(endings.peak, dump->peak);
             endings.has_failed |=
                 trigger_is_failure(dump->trigger) || strcmp(dump->detail, DETAIL_FAILED) == 0;
             endings.has_unseen |= strcmp(dump->detail, DETAIL_UNSEEN) == 0;
@@ -145,7 +145,7 @@ void advise_healthy_job(struct verdict *verdict)
     if (dump->limit.source == LIMIT_NODE) {
         needed = verdict->ranks.held.most;
         EACH_PROCESS (process, dump) {
-            needed = most(needed, process->held);
+            needed = max(needed, process->held);
         }
         text_format(verdict->advice, sizeof verdict->advice,
                     "its largest process held %s %s at its peak",

@@ -221,11 +221,11 @@ struct phrase line_phrase(const struct code_line *line)
     return phrase;
 }
 
-struct phrase call_path_phrase(const struct call_path *path, size_t most_lines)
+struct phrase call_path_phrase(const struct call_path *path, size_t max_lines)
 {
     struct phrase phrase = {""};
 
-    for (size_t i = 0; i < path->shown_count && i < most_lines; i++)
+    for (size_t i = 0; i < path->shown_count && i < max_lines; i++)
         text_append(phrase.text, sizeof phrase.text, "%s%s", i ? " < " : "",
                     line_phrase(&path->lines[path->shown[i]]).text);
     if (path->shown_count == 0)

@@ -44,7 +44,7 @@ struct phrase {
 struct phrase line_phrase(const struct code_line *line);
 
 /* Up to that many of the shown lines, joined by " < ". */
-struct phrase call_path_phrase(const struct call_path *path, size_t most_lines);
+struct phrase call_path_phrase(const struct call_path *path, size_t max_lines);
 
 /* As many as it takes to reach the application's own code. */
 struct phrase call_path_phrase_to_application(const struct call_path *path);

@@ -37,7 +37,7 @@ static struct merged_site *site_for(struct merging *merging, const struct site *
 {
     struct verdict *verdict = merging->verdict;
     struct merged_site **known = &merging->sites_by_stack[site->stack];
-    uint64_t weight = most(site->live, site->at_peak);
+    uint64_t weight = max(site->live, site->at_peak);
     struct call_path path;
 
     if (*known && weight <= (*known)->heaviest)
@@ -76,10 +76,9 @@ struct amounts merge_amounts(const struct verdict *verdict, const struct view *v
         verdict->measure == BY_REQUESTED
             ? 1
             : (double)site->resident /
-                  (double)most(most(site->live, verdict->measure == BY_PEAK ? site->at_peak : 0),
-                               1);
+                  (double)max(max(site->live, verdict->measure == BY_PEAK ? site->at_peak : 0), 1);
     bool is_arrays =
-        site->live / most(site->blocks, 1) >= dump->limit.bytes / ARRAYS_THAT_FILL_A_LIMIT &&
+        site->live / max(site->blocks, 1) >= dump->limit.bytes / ARRAYS_THAT_FILL_A_LIMIT &&
         site->allocations <= 2 * site->blocks;
     struct trend trend =
         trend_of(process, site, is_here ? verdict->full_s : process->started_s + process->age_s);
@@ -94,8 +93,8 @@ struct amounts merge_amounts(const struct verdict *verdict, const struct view *v
             excess(site->live, trend_live_before(process, site, verdict->full_s - process->slot_s));
     if (is_here && verdict->burst.exists)
         amounts.burst =
-            least(site->resident,
-                  excess(site->live, trend_live_before(process, site, verdict->burst.began_s)));
+            min(site->resident,
+                excess(site->live, trend_live_before(process, site, verdict->burst.began_s)));
     return amounts;
 }
 

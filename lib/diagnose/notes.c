@@ -72,7 +72,7 @@ static void note_gaps(struct verdict *verdict)
 
 static void note_names(struct verdict *verdict)
 {
-    for (size_t i = 0; i < least(verdict->site_count, SITES_THAT_ARE_READ); i++) {
+    for (size_t i = 0; i < min(verdict->site_count, SITES_THAT_ARE_READ); i++) {
         const struct merged_site *site = verdict->sites[i];
         const struct code_line *line =
             site->path.shown_count ? &site->path.lines[site->path.shown[0]] : NULL;
@@ -106,7 +106,7 @@ static void note_static_data(struct verdict *verdict)
     EACH_PROCESS (process, verdict->principal.dump) {
         statics += process->parts.statics;
     }
-    if (verdict->measure == BY_PEAK && statics >= most(verdict->principal.dump->peak / 4, 8 * MIB))
+    if (verdict->measure == BY_PEAK && statics >= max(verdict->principal.dump->peak / 4, 8 * MIB))
         verdict_note(verdict, "about %s was static data, such as global arrays or common blocks",
                      BYTES(statics));
 }
@@ -117,7 +117,7 @@ static void note_swapping(struct verdict *verdict)
     uint64_t swapped = verdict->principal.dump->usage.swapped;
 
     for (size_t i = 0; i < record->timeline_length; i++)
-        swapped = most(swapped, record->timeline[i].usage.swapped);
+        swapped = max(swapped, record->timeline[i].usage.swapped);
     if (swapped > verdict->principal.dump->limit.bytes / 100 &&
         verdict->principal.dump->limit.source != LIMIT_NODE)
         verdict_note(verdict,

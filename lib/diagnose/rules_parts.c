@@ -5,7 +5,7 @@
 #include "lib/diagnose/diagnose_private.h"
 #include "lib/options/value.h"
 
-enum { FEWEST_WORKERS = 4 };
+enum { MIN_WORKERS = 4 };
 
 static const struct process *process_with_most(const struct dump *dump, size_t offset_in_parts)
 {
@@ -27,7 +27,7 @@ static void advise_more(const struct verdict *verdict, uint64_t more, struct cau
 {
     uint64_t used = verdict->principal.dump->used;
 
-    advise_request(verdict, used + most(more, used / 4), AT_LEAST, cause);
+    advise_request(verdict, used + max(more, used / 4), AT_LEAST, cause);
 }
 
 static const char *clear_the_heap(const struct verdict *verdict)
@@ -73,7 +73,7 @@ bool rule_shared_memory(const struct verdict *verdict, struct cause *cause)
         "%s is shared memory, or files on a file system in memory, which count against the limit",
         BYTES(shared));
     for (size_t i = 0;
-         i < least(dump->shared_file_count, 2) && dump->shared_files[i].size >= shared / 10; i++) {
+         i < min(dump->shared_file_count, 2) && dump->shared_files[i].size >= shared / 10; i++) {
         SAY(cause, i ? ", " : ": ");
         name_shared_file(dump, &dump->shared_files[i], cause);
     }
@@ -166,7 +166,7 @@ bool rule_thread_stacks(const struct verdict *verdict, struct cause *cause)
     SAY(cause, "%s is on stacks, apart from the heap: pid %d had %s %s, using about %s each.",
         BYTES(stacks), (int)process->pid, figure_count(process->threads).text,
         process->threads == 1 ? "thread" : "threads",
-        BYTES(process->parts.stacks / most(process->threads, 1)));
+        BYTES(process->parts.stacks / max(process->threads, 1)));
     ADVISE(cause, "use %ssmaller local arrays, or ",
            process->threads > 1 ? "fewer threads or " : "");
     advise_more(verdict, 0, cause);
@@ -252,7 +252,7 @@ static bool blame_heap_setting(const struct verdict *verdict, const struct proce
         ADVISE(cause, "use ");
         ADVISE(cause, runtimes[i].advice, (unsigned long long)(limit / 3 * 2 / MIB));
         ADVISE(cause, ", or ");
-        advise_request(verdict, heap + most(heap / 3, 128 * MIB), ENOUGH, cause);
+        advise_request(verdict, heap + max(heap / 3, 128 * MIB), ENOUGH, cause);
         return true;
     }
     return false;
@@ -272,7 +272,7 @@ static bool blame_pool(const struct verdict *verdict, const struct process *work
             held += process->held;
         }
     }
-    if (!record->job.cpus || workers < most(2 * (uint64_t)record->job.cpus, FEWEST_WORKERS) ||
+    if (!record->job.cpus || workers < max(2 * (uint64_t)record->job.cpus, MIN_WORKERS) ||
         workers < record->machine.cpus ||
         workers > record->machine.cpus + record->machine.cpus / 4 + 1 ||
         !is_share(verdict, held, 50))

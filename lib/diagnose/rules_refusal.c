@@ -76,7 +76,7 @@ bool rule_map_count(const struct verdict *verdict, struct cause *cause)
         struct merged_site *site = verdict->sites[i];
 
         if (site->is_mapping &&
-            site->here.blocks > most(cap / 10, cause->site ? cause->site->here.blocks : 0))
+            site->here.blocks > max(cap / 10, cause->site ? cause->site->here.blocks : 0))
             cause->site = site;
     }
     cause->kind = "map-count";
@@ -85,7 +85,7 @@ bool rule_map_count(const struct verdict *verdict, struct cause *cause)
         figure_count(failure->mapping_count).text, figure_count(cap).text);
     if (cause->site)
         SAY(cause, " About %s are from %s.",
-            figure_count(least(cause->site->here.blocks, failure->mapping_count)).text,
+            figure_count(min(cause->site->here.blocks, failure->mapping_count)).text,
             call_path_phrase_to_application(&cause->site->path).text);
     ADVISE(cause, "make fewer and larger mappings, or have the site raise vm.max_map_count; more "
                   "memory cannot help");
@@ -109,7 +109,7 @@ static void blame_rlimit(const struct verdict *verdict, const struct failure *fa
     SAY(cause, ". The limit on %s of %s refused it",
         is_total ? "address space (ulimit -v)" : "data (ulimit -d)",
         BYTES(is_total ? failure->address_space_limit : failure->data_limit));
-    needed += most(needed / 8, 32 * MIB);
+    needed += max(needed / 8, 32 * MIB);
     if (job->scheduler == SCHEDULER_GRID_ENGINE) {
         advise_request(verdict, needed, AT_LEAST, cause);
     } else {
@@ -204,7 +204,7 @@ bool rule_stack_overflow(const struct verdict *verdict, struct cause *cause)
         return false;
     bool is_main = failure->thread == failed_process(verdict)->pid || failure->size == 0;
     uint64_t size = is_main ? failure->stack_limit : failure->size;
-    uint64_t more = round_up(most(4 * size, 64 * MIB), MIB);
+    uint64_t more = round_up(max(4 * size, 64 * MIB), MIB);
 
     cause->kind = "stack-overflow";
     cause->weight = DECISIVE;

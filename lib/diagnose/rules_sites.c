@@ -58,8 +58,8 @@ static void advise_for_loading(const struct verdict *verdict, uint64_t needed_by
                                struct cause *cause)
 {
     const struct dump *dump = verdict->principal.dump;
-    uint64_t guess = most(2 * dump->used,
-                          with_margin(dump->used + requested_but_not_yet_touched(verdict, false)));
+    uint64_t guess = max(2 * dump->used,
+                         with_margin(dump->used + requested_but_not_yet_touched(verdict, false)));
 
     if (dump->time_s > LONGEST_LOADING_S || guess >= needed_by_leak ||
         !advice_fits_node(verdict, guess))
@@ -285,7 +285,7 @@ bool rule_replicated(const struct verdict *verdict, struct cause *cause)
         return false;
 
     /* Some ranks may not have got that far yet. */
-    size_t ranks = most(copies, cause->site->holdings[0].process->rank >= 0 ? job->local_tasks : 0);
+    size_t ranks = max(copies, cause->site->holdings[0].process->rank >= 0 ? job->local_tasks : 0);
     uint64_t rest = excess(dump->used, cause->site->here.resident);
     uint64_t fitting = dump->limit.bytes / with_margin(each + rest / ranks);
     if (fitting == 0)
@@ -300,8 +300,8 @@ bool rule_replicated(const struct verdict *verdict, struct cause *cause)
         "%llu fit in the limit.",
         copies, BYTES(each), WHERE(cause->site), (unsigned long long)fitting);
     advise_request(verdict,
-                   with_margin(most(each * ranks + rest,
-                                    dump->used + requested_but_not_yet_touched(verdict, false))),
+                   with_margin(max(each * ranks + rest,
+                                   dump->used + requested_but_not_yet_touched(verdict, false))),
                    AT_LEAST, cause);
     if (job->scheduler == SCHEDULER_SLURM && job->request_form == REQUEST_PER_NODE)
         ADVISE(cause, ", or use more nodes with --ntasks-per-node=%llu",

@@ -71,8 +71,8 @@ static void add_process(struct summing *summing, const struct view *view,
 
 static uint64_t weight_of(const struct stack_sum *sum)
 {
-    return most(sum->figures[FIGURE_RESIDENT],
-                most(sum->figures[FIGURE_LIVE], sum->figures[FIGURE_PEAK]));
+    return max(sum->figures[FIGURE_RESIDENT],
+               max(sum->figures[FIGURE_LIVE], sum->figures[FIGURE_PEAK]));
 }
 
 static int by_weight(const void *a, const void *b)
@@ -80,13 +80,13 @@ static int by_weight(const void *a, const void *b)
     return descending(weight_of(a), weight_of(b));
 }
 
-static void lump_smallest(struct summing *summing, size_t most_stacks)
+static void lump_smallest(struct summing *summing, size_t max_stacks)
 {
     struct stack_sums *sums = summing->sums;
     struct call_path *path = &summing->rest.path;
 
     ARRAY_SORT(sums->items, sums->count, by_weight);
-    while (sums->count > most_stacks) {
+    while (sums->count > max_stacks) {
         add_figures(summing->rest.figures, sums->items[--sums->count].figures);
         call_path_clear(&sums->items[sums->count].path);
     }
@@ -116,7 +116,7 @@ static void index_lines(struct stack_sums *sums)
     map_clear(&by_line);
 }
 
-void stack_sums_create(struct stack_sums *sums, const struct verdict *verdict, size_t most_stacks)
+void stack_sums_create(struct stack_sums *sums, const struct verdict *verdict, size_t max_stacks)
 {
     struct summing summing = {.verdict = verdict, .sums = sums};
 
@@ -132,7 +132,7 @@ void stack_sums_create(struct stack_sums *sums, const struct verdict *verdict, s
         free(known);
     }
     map_clear(&summing.by_path);
-    lump_smallest(&summing, most_stacks);
+    lump_smallest(&summing, max_stacks);
     index_lines(sums);
 }
 

@@ -28,8 +28,8 @@ struct stack_sums {
     uint32_t **line_indexes;
 };
 
-/* Past most_stacks, the smallest are lumped together. */
-void stack_sums_create(struct stack_sums *sums, const struct verdict *verdict, size_t most_stacks);
+/* Past max_stacks, the smallest are lumped together. */
+void stack_sums_create(struct stack_sums *sums, const struct verdict *verdict, size_t max_stacks);
 void stack_sums_clear(struct stack_sums *sums);
 
 /* Its function, or else its place in its module. */

@@ -3,7 +3,7 @@
 
 #include "lib/diagnose/diagnose_private.h"
 
-enum { FEWEST_RISES = 3, FEWEST_DOUBLINGS = 6, MANY_BLOCKS = 32 };
+enum { MIN_RISES = 3, MIN_DOUBLINGS = 6, MANY_BLOCKS = 32 };
 
 /* Slurm's accounting looks every 30 seconds, unless a site says otherwise. */
 #define LONGEST_BURST_S 30.0
@@ -30,7 +30,7 @@ static bool is_doubling_buffer(const struct site *site)
             return false;
         steps += live_at(site, slot) > live_at(site, slot - 1) + live_at(site, slot - 1) / 4;
     }
-    return site->blocks <= 2 && site->allocations >= FEWEST_DOUBLINGS && steps >= 2 &&
+    return site->blocks <= 2 && site->allocations >= MIN_DOUBLINGS && steps >= 2 &&
            live_at(site, last) > live_at(site, last / 3) + live_at(site, last / 3) / 2;
 }
 
@@ -55,12 +55,12 @@ struct trend trend_of(const struct process *process, const struct site *site, do
         uint64_t rise = excess(live_at(site, slot), live_at(site, slot - 1));
 
         /* One pause is allowed for each two rises, and the rate is that of the later half. */
-        if ((rise == 0 && ++pauses > rises / 2) || (rises >= FEWEST_RISES + 1 && slot <= last / 2))
+        if ((rise == 0 && ++pauses > rises / 2) || (rises >= MIN_RISES + 1 && slot <= last / 2))
             break;
         if (rise > 0) {
             first = slot - 1;
             rises++;
-            largest_rise = most(largest_rise, rise);
+            largest_rise = max(largest_rise, rise);
         }
     }
 
@@ -69,7 +69,7 @@ struct trend trend_of(const struct process *process, const struct site *site, do
     /* A long stall leaves a short run very few slots. Two rises of many blocks must then do. */
     bool is_coarse =
         last == 2 && site->history_length > 2 * last + 1 && site->blocks >= MANY_BLOCKS;
-    if (rises >= (is_coarse ? last : FEWEST_RISES) && span_s > 0 && largest_rise <= gain / 10 * 7 &&
+    if (rises >= (is_coarse ? last : MIN_RISES) && span_s > 0 && largest_rise <= gain / 10 * 7 &&
         gain > 2 * site->live_error)
         return (struct trend){true, excess(site->live, live_at(site, 0)), (double)gain / span_s};
     if (is_doubling_buffer(site))

@@ -128,7 +128,7 @@ static void choose_nodes(struct verdict *verdict, const struct focus *focus)
     map_clear(&known);
     for (size_t i = 0; i < verdict->node_count; i++) {
         verdict->failed_node_count += trigger_is_failure(verdict->nodes[i].dump->trigger);
-        verdict->peak = most(verdict->peak, verdict->nodes[i].dump->peak);
+        verdict->peak = max(verdict->peak, verdict->nodes[i].dump->peak);
     }
 }
 

@@ -8,7 +8,7 @@
 #include "lib/base/number.h"
 #include "lib/base/text.h"
 
-enum { MOST_AREAS = 16384, LARGEST_GUARD = 64 << 10, ARENA_ALIGNMENT = 64 << 20 };
+enum { MAX_AREAS = 16384, LARGEST_GUARD = 64 << 10, ARENA_ALIGNMENT = 64 << 20 };
 
 struct mapping {
     uint64_t start, end, offset;
@@ -46,7 +46,7 @@ static bool parse(char *line, struct mapping *mapping)
 static void add(struct areas *areas, uint64_t start, uint64_t end, enum area_kind kind,
                 const char *path, uint64_t file_base)
 {
-    if (start < end && areas->count < MOST_AREAS)
+    if (start < end && areas->count < MAX_AREAS)
         *ARRAY_PUSH(areas->items, areas->count) =
             (struct area){start, end, end, kind, path ? memory_string(path) : NULL, file_base};
 }

@@ -8,7 +8,7 @@
 #include "lib/system/proc.h"
 
 enum { PRESENT_BIT = 63, SWAPPED_BIT = 62, FILE_BIT = 61, EXCLUSIVE_BIT = 56 };
-enum { BATCH = 512, PAGES_PER_READ = 64, MOST_POINTS = 512, MOST_BISECTIONS = 6 };
+enum { BATCH = 512, PAGES_PER_READ = 64, MAX_POINTS = 512, MAX_BISECTIONS = 6 };
 
 static uint64_t page_size(void)
 {
@@ -58,7 +58,7 @@ static void count_all(int fd, uint64_t first, uint64_t end, unsigned kinds, stru
     uint64_t entries[BATCH];
 
     for (uint64_t page = first; page < end; page += BATCH) {
-        size_t length = least(end - page, BATCH);
+        size_t length = min(end - page, BATCH);
 
         read_entries(fd, page, entries, length);
         for (size_t i = 0; i < length; i++)
@@ -83,8 +83,8 @@ static uint64_t bisect(int fd, uint64_t low, uint64_t high, unsigned kinds, bool
 static void count_sample(int fd, uint64_t first, uint64_t end, unsigned kinds, unsigned points,
                          struct count *count)
 {
-    uint64_t pages[MOST_POINTS + 2];
-    unsigned found[MOST_POINTS + 2];
+    uint64_t pages[MAX_POINTS + 2];
+    unsigned found[MAX_POINTS + 2];
     uint64_t stride = (end - first - 2) / points;
     unsigned changes = 0;
 
@@ -98,9 +98,9 @@ static void count_sample(int fd, uint64_t first, uint64_t end, unsigned kinds, u
         changes += i > 0 && !found[i] != !found[i - 1];
     }
     /* Many changes mean scattered pages. Each point then stands for its stride. */
-    for (unsigned i = 1; changes > MOST_BISECTIONS && i <= points; i++)
+    for (unsigned i = 1; changes > MAX_BISECTIONS && i <= points; i++)
         count_stretch(count, first + (i - 1) * stride, stride, found[i]);
-    for (unsigned i = 1; changes <= MOST_BISECTIONS && i < points + 2; i++) {
+    for (unsigned i = 1; changes <= MAX_BISECTIONS && i < points + 2; i++) {
         uint64_t border = !found[i] == !found[i - 1]
                               ? pages[i]
                               : bisect(fd, pages[i - 1], pages[i], kinds, found[i - 1]);
@@ -115,7 +115,7 @@ struct presence pagemap_measure(int fd, uint64_t start, uint64_t end, unsigned k
 {
     uint64_t first = start / page_size();
     uint64_t past = round_up(end, page_size()) / page_size();
-    unsigned points = (unsigned)clamp(effort, 4, MOST_POINTS);
+    unsigned points = (unsigned)clamp(effort, 4, MAX_POINTS);
     struct count count = {0};
 
     if (end <= start)
@@ -124,8 +124,8 @@ struct presence pagemap_measure(int fd, uint64_t start, uint64_t end, unsigned k
         count_all(fd, first, past, kinds, &count);
     else
         count_sample(fd, first, past, kinds, points, &count);
-    return (struct presence){least(count.pages * page_size(), end - start),
-                             least(count.shared_pages * page_size(), end - start),
+    return (struct presence){min(count.pages * page_size(), end - start),
+                             min(count.shared_pages * page_size(), end - start),
                              count.middle_page * page_size()};
 }
 
@@ -135,12 +135,12 @@ uint64_t pagemap_lowest_touched(int fd, uint64_t start, uint64_t end)
     uint64_t entries[BATCH];
 
     for (uint64_t page = start / page_size(); page < past; page += BATCH) {
-        size_t length = least(past - page, BATCH);
+        size_t length = min(past - page, BATCH);
 
         read_entries(fd, page, entries, length);
         for (size_t i = 0; i < length; i++)
             if (entries[i] >> SWAPPED_BIT)
-                return most((page + i) * page_size(), start);
+                return max((page + i) * page_size(), start);
     }
     return end;
 }

@@ -15,7 +15,7 @@
 #include "lib/ledger/format.h"
 #include "lib/ledger/settings.h"
 
-enum { MOST_ENTRIES = 4096, DEEPEST_FOLDER = 6, MOST_SEGMENTS = 16, SECTOR = 512 };
+enum { MAX_ENTRIES = 4096, DEEPEST_FOLDER = 6, MAX_SEGMENTS = 16, SECTOR = 512 };
 
 static bool is_on_tmpfs(const char *path)
 {
@@ -50,7 +50,7 @@ static void find_open(pid_t pid, char *path, size_t path_size, uint64_t *size)
         file_close(fd);
         return;
     }
-    for (int i = 0; i < MOST_ENTRIES && (entry = readdir(descriptors)); i++) {
+    for (int i = 0; i < MAX_ENTRIES && (entry = readdir(descriptors)); i++) {
         char target[PATH_MAX];
         ssize_t length = readlinkat(fd, entry->d_name, target, sizeof target - 1);
         struct stat status;
@@ -70,7 +70,7 @@ void shared_find_held(pid_t pid, const struct areas *areas, int pagemap, bool wa
 {
     int measured = 0;
 
-    for (size_t i = 0; i < areas->count && measured < MOST_SEGMENTS; i++) {
+    for (size_t i = 0; i < areas->count && measured < MAX_SEGMENTS; i++) {
         const struct area *area = &areas->items[i];
 
         if (area->kind != AREA_SHARED || area->end - area->start <= *size ||
@@ -123,6 +123,6 @@ void shared_each_file(const char *folder, time_t since, shared_visit_fn *visit, 
     struct stat status;
 
     if (is_on_tmpfs(folder) && stat(folder, &status) == 0)
-        search_folder(&(struct search){since, visit, context, status.st_dev, MOST_ENTRIES}, folder,
+        search_folder(&(struct search){since, visit, context, status.st_dev, MAX_ENTRIES}, folder,
                       0);
 }

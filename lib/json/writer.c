@@ -48,7 +48,7 @@ json_t *json_text(const char *text)
 
 json_t *json_whole(uint64_t number)
 {
-    return json_integer((json_int_t)least(number, INT64_MAX));
+    return json_integer((json_int_t)min(number, INT64_MAX));
 }
 
 json_t *json_rounded(double number)

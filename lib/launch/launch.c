@@ -112,7 +112,7 @@ static int start_watcher(const struct launch *launch, const char *spool, struct 
 static struct agent_settings settings_for(const struct plan *plan)
 {
     const struct options *options = &plan->options;
-    uint64_t share = limits_lowest(&plan->limits)->bytes / most(plan->job.local_tasks, 1);
+    uint64_t share = limits_lowest(&plan->limits)->bytes / max(plan->job.local_tasks, 1);
     struct agent_settings settings = {
         .interval = clamp(share / SAMPLES_PER_SHARE, SMALLEST_INTERVAL, LARGEST_INTERVAL),
         .signals = options->signals,

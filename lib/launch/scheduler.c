@@ -152,7 +152,7 @@ static bool discover_grid_engine(const struct environment *environment, struct j
     job->cpus =
         number_in(environment, "NHOSTS") > 1 ? 0 : (uint32_t)number_in(environment, "NSLOTS");
     job->request_form = job->cpus ? REQUEST_PER_CPU : REQUEST_UNKNOWN;
-    job->request_bytes = address_space_limit() / most(job->cpus, 1);
+    job->request_bytes = address_space_limit() / max(job->cpus, 1);
     return true;
 }
 

@@ -13,7 +13,7 @@ static void hold_value_until(struct history *history, uint32_t slot)
 
 void history_record(struct history *history, uint64_t time_us, uint64_t bytes)
 {
-    uint32_t doublings = (uint32_t)least(history->doublings, HISTORY_MAX_DOUBLINGS);
+    uint32_t doublings = (uint32_t)min(history->doublings, HISTORY_MAX_DOUBLINGS);
     uint64_t slot = time_us >> (HISTORY_FIRST_SHIFT + doublings);
 
     for (; slot >= HISTORY_LENGTH && doublings < HISTORY_MAX_DOUBLINGS; slot /= 2, doublings++) {
@@ -22,8 +22,8 @@ void history_record(struct history *history, uint64_t time_us, uint64_t bytes)
             history->kib[i] = history->kib[2 * i + 1];
         history->last_slot = HISTORY_LENGTH / 2 - 1;
     }
-    slot = least(slot, HISTORY_LENGTH - 1);
+    slot = min(slot, HISTORY_LENGTH - 1);
     history->doublings = doublings;
     hold_value_until(history, (uint32_t)slot);
-    history->kib[slot] = (uint32_t)least(bytes >> 10, UINT32_MAX);
+    history->kib[slot] = (uint32_t)min(bytes >> 10, UINT32_MAX);
 }

@@ -167,7 +167,7 @@ static bool check_stacks(int fd, struct ledger *ledger)
             stack->live_count++;
             history_record(&stack->history, status->last_us, stack->live_bytes);
         }
-        status->live_bytes = least(status->live_bytes + stack->live_bytes, IMPOSSIBLE_TOTAL);
+        status->live_bytes = min(status->live_bytes + stack->live_bytes, IMPOSSIBLE_TOTAL);
         status->live_count += stack->live_count;
     }
     return intact;
@@ -264,7 +264,7 @@ void ledger_rewind(struct ledger *ledger)
             history_record(&stack->history, failure->time_us, stack->live_bytes);
             ledger->is_rewound = true;
         }
-        status->live_bytes = least(status->live_bytes + stack->live_bytes, IMPOSSIBLE_TOTAL);
+        status->live_bytes = min(status->live_bytes + stack->live_bytes, IMPOSSIBLE_TOTAL);
         status->live_count += stack->live_count;
     }
 }
@@ -290,7 +290,7 @@ void ledger_each_block(int fd, const struct ledger *ledger, ledger_block_fn *vis
     size_t unused = 0;
 
     for (uint32_t first = 0; first < total; first += BATCH) {
-        uint32_t count = (uint32_t)least(total - first, BATCH);
+        uint32_t count = (uint32_t)min(total - first, BATCH);
         struct ledger_block *blocks =
             read_items(fd, &ledger->header, LEDGER_BLOCKS, first, count, &unused);
 

@@ -7,7 +7,7 @@
 #include "lib/base/number.h"
 #include "lib/options/pattern.h"
 
-enum { NAME_SIZE = 64, MOST_PROFILES = 4096, SMALLEST_SAMPLE = 16 };
+enum { NAME_SIZE = 64, MAX_PROFILES = 4096, SMALLEST_SAMPLE = 16 };
 static const struct level usual_level = {.percent = 80};
 
 static int parse_levels(const char *text, enum spelling spelling, void *field, struct error *err)
@@ -86,8 +86,8 @@ static int parse_profiles(const char *text, enum spelling spelling, void *field,
     if (strcasecmp(text, "all") == 0)
         count = PROFILES_ALL;
     else if (strcmp(text, "0") != 0 &&
-             (strchr(text, '.') || value_count(text, &count, err) < 0 || count > MOST_PROFILES))
-        return error_set(err, "'%s' is not a number from 0 to %d, or all", text, MOST_PROFILES);
+             (strchr(text, '.') || value_count(text, &count, err) < 0 || count > MAX_PROFILES))
+        return error_set(err, "'%s' is not a number from 0 to %d, or all", text, MAX_PROFILES);
     *(uint32_t *)field = (uint32_t)count;
     return 0;
 }
@@ -172,7 +172,7 @@ static size_t edit_distance(const char *typed, const char *name)
             size_t replaced = diagonal + (folded(*typed) != name[i - 1]);
 
             diagonal = row[i];
-            row[i] = least(replaced, least(row[i], row[i - 1]) + 1);
+            row[i] = min(replaced, min(row[i], row[i - 1]) + 1);
         }
     }
     return row[length];

@@ -66,7 +66,7 @@ bool pattern_expand(const char *pattern, const struct pattern_values *values, ch
             return true;
 
         size_t digits = strspn(++pattern, DIGITS);
-        uint64_t width = digits ? least(strtoul(pattern, NULL, 10), WIDEST_PADDING) : 0;
+        uint64_t width = digits ? min(strtoul(pattern, NULL, 10), WIDEST_PADDING) : 0;
         pattern += digits;
         if (!*pattern || !append_value(value_of(*pattern++, values), width, path, size))
             return false;

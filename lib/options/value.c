@@ -110,7 +110,7 @@ void levels_add(struct levels *levels, struct level level)
     for (uint32_t i = 0; i < levels->count; i++)
         if (levels->at[i].percent == level.percent && levels->at[i].bytes == level.bytes)
             return;
-    if (levels->count < MOST_LEVELS)
+    if (levels->count < MAX_LEVELS)
         levels->at[levels->count++] = level;
 }
 
@@ -127,8 +127,8 @@ int value_levels(const char *text, enum spelling spelling, struct levels *levels
         item = text_trim(item);
         if (!*item && (rest || levels->count > 0))
             continue;
-        if (levels->count == MOST_LEVELS)
-            return error_set(err, "at most %d levels can be given", MOST_LEVELS);
+        if (levels->count == MAX_LEVELS)
+            return error_set(err, "at most %d levels can be given", MAX_LEVELS);
         if (value_level(item, spelling, 100, &level, err) < 0)
             return -1;
         levels_add(levels, level);

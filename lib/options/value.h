@@ -8,7 +8,7 @@
 
 #include "lib/base/error.h"
 
-enum { MOST_LEVELS = 8, VALUE_SIZE = 1024 };
+enum { MAX_LEVELS = 8, VALUE_SIZE = 1024 };
 
 /* A share of the limit, or a size. Zero in both is "off". */
 struct level {
@@ -18,7 +18,7 @@ struct level {
 
 struct levels {
     uint32_t count;
-    struct level at[MOST_LEVELS];
+    struct level at[MAX_LEVELS];
 };
 
 enum spelling {

@@ -7,14 +7,14 @@
 #include "lib/base/number.h"
 #include "lib/profile/malt.h"
 
-enum { MOST_COLUMNS = 5, SCATTER_BINS = 64, SMALLEST_SHIFT = 10 };
+enum { MAX_COLUMNS = 5, SCATTER_BINS = 64, SMALLEST_SHIFT = 10 };
 
 struct series {
     const char *name;
-    const char *labels[MOST_COLUMNS];
+    const char *labels[MAX_COLUMNS];
     size_t columns;
     bool sums; /* its "peak" is the total of each column */
-    double rows[LEDGER_TIMELINE_LENGTH][MOST_COLUMNS];
+    double rows[LEDGER_TIMELINE_LENGTH][MAX_COLUMNS];
 };
 
 static double seen_outside(const struct profile *profile, enum outside_series which,
@@ -24,7 +24,7 @@ static double seen_outside(const struct profile *profile, enum outside_series wh
     int64_t its_time = (int64_t)time_us + profile->series_offset_us[which];
     uint64_t slot = its_time < 0 ? 0 : (uint64_t)its_time / history_slot_us(history);
 
-    return (double)(history->kib[least(slot, history->last_slot % HISTORY_LENGTH)] * KIB);
+    return (double)(history->kib[min(slot, history->last_slot % HISTORY_LENGTH)] * KIB);
 }
 
 static void write_series(struct json_writer *writer, const struct series *series, size_t length,
@@ -69,7 +69,7 @@ static void write_timeline(struct json_writer *writer, const struct profile *pro
     struct series flow = {
         "memoryBandwidth", {"allocCount", "allocMem", "freeCount", "freeMem"}, 4, true, {{0}}};
     uint64_t runtime = profile_runtime_us(profile);
-    unsigned ledger_shift = (unsigned)most(header->timeline_shift, SMALLEST_SHIFT);
+    unsigned ledger_shift = (unsigned)max(header->timeline_shift, SMALLEST_SHIFT);
     unsigned shift = ledger_shift;
     struct ledger_moment last = {0};
 
@@ -120,7 +120,7 @@ static size_t bin_of(struct axis axis, uint64_t value)
     double share = axis.is_logarithmic ? log2(fmax((double)value, 1)) / log2(axis.max)
                                        : (double)value / axis.max;
 
-    return least((uint64_t)(share * SCATTER_BINS), SCATTER_BINS - 1);
+    return min((uint64_t)(share * SCATTER_BINS), SCATTER_BINS - 1);
 }
 
 static json_t *edge_of(struct axis axis, size_t bin)
@@ -189,7 +189,7 @@ static void write_threads(struct json_writer *writer, const struct profile *prof
 
     /* MALT's viewer needs one at least. Only a lone thread is known to be the main one. */
     json_begin(writer, "threads", '[');
-    for (uint32_t i = 0; i < most(count, 1); i++)
+    for (uint32_t i = 0; i < max(count, 1); i++)
         json_put(writer, NULL,
                  thread_of(count ? &ledger->threads[i] : &(struct ledger_thread){0},
                            profile->process->threads <= 1 && count <= 1

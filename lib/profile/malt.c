@@ -38,8 +38,8 @@ enum { LEVEL_BITS = 8, LUMP_ADDRESS = 1 };
 
 uint64_t profile_runtime_us(const struct profile *profile)
 {
-    return most((uint64_t)(profile->process->age_s * (double)SECOND),
-                profile->ledger->header.status.last_us);
+    return max((uint64_t)(profile->process->age_s * (double)SECOND),
+               profile->ledger->header.status.last_us);
 }
 
 static bool is_used(const struct ledger_stack *stack)
@@ -106,7 +106,7 @@ static json_t *counters_of(const struct ledger *ledger, const struct ledger_stac
 
     return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "countZeros",
                      json_whole(stack->zero_count), "aliveReq", json_whole(stack->live_bytes),
-                     "maxAliveReq", json_whole(most(stack->max_live_bytes, stack->live_bytes)),
+                     "maxAliveReq", json_whole(max(stack->max_live_bytes, stack->live_bytes)),
                      "globalPeak", json_whole(ledger_bytes_at_peak(ledger, stack)), "reallocCount",
                      json_rounded(stack->resize_count), "reallocSumDelta",
                      json_whole(stack->resize_bytes), "alloc", tally_of(&stack->sizes, !releases),
@@ -280,7 +280,7 @@ void profile_write(FILE *file, const struct profile *profile)
                        json_whole(machine->memory), "freeMemoryAtStart",
                        json_whole(machine->free_at_start), "cachedMemoryAtStart",
                        json_whole(machine->cache_at_start), "maxThreadCount",
-                       json_whole(most(profile->process->threads, 1))));
+                       json_whole(max(profile->process->threads, 1))));
     json_end(&writer, '}');
     fputc('\n', file);
     free(is_shown);

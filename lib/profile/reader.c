@@ -12,7 +12,7 @@
 #include "lib/profile/malt.h"
 
 #define GET json_object_get
-enum { MOST_FRAMES_IN_A_STACK = 1024, RESIDENT_COLUMN = 1 };
+enum { MAX_FRAMES_IN_A_STACK = 1024, RESIDENT_COLUMN = 1 };
 
 struct reading {
     struct dump *dump;
@@ -75,11 +75,11 @@ static uint32_t frame_of(struct reading *reading, const char *address)
 
         *frame =
             (struct frame){.module = module,
-                           .address = is_script ? 0 : least(strtoull(address, NULL, 16), INT64_MAX),
+                           .address = is_script ? 0 : min(strtoull(address, NULL, 16), INT64_MAX),
                            .is_script = is_script};
         *ARRAY_PUSH(frame->places, frame->place_count) = (struct place){
             text_of(pooled(reading, place, "function")), text_of(pooled(reading, place, "file")),
-            (uint32_t)least(whole(GET(place, "line")), UINT32_MAX)};
+            (uint32_t)min(whole(GET(place, "line")), UINT32_MAX)};
     }
     return (uint32_t)index;
 }
@@ -101,10 +101,10 @@ static void add_site(struct reading *reading, struct process *process, const jso
         return;
     /* The most that sampling at that interval can leave in doubt. */
     site.live_error =
-        (uint64_t)sqrt((double)process->interval * (double)most(site.live, site.at_peak));
+        (uint64_t)sqrt((double)process->interval * (double)max(site.live, site.at_peak));
     struct stack stack = {memory_zeroed(json_array_size(addresses), sizeof(uint32_t)), 0,
-                          json_array_size(addresses) > MOST_FRAMES_IN_A_STACK};
-    for (size_t i = 0; i < least(json_array_size(addresses), MOST_FRAMES_IN_A_STACK); i++)
+                          json_array_size(addresses) > MAX_FRAMES_IN_A_STACK};
+    for (size_t i = 0; i < min(json_array_size(addresses), MAX_FRAMES_IN_A_STACK); i++)
         if (json_is_string(json_array_get(addresses, i)))
             stack.frames[stack.frame_count++] =
                 frame_of(reading, json_string_value(json_array_get(addresses, i)));
@@ -169,7 +169,7 @@ static void begin_record(const json_t *json, struct record *record, double ticks
     *ARRAY_PUSH(record->dumps, record->dump_count) =
         (struct dump){.number = 1,
                       .trigger = TRIGGER_PROFILE,
-                      .limit = {.bytes = most(limit ? limit : record->machine.memory, 1),
+                      .limit = {.bytes = max(limit ? limit : record->machine.memory, 1),
                                 .source = limit ? LIMIT_OPTION : LIMIT_NODE}};
     for (size_t i = 0; i < json_array_size(rows); i++) {
         uint64_t resident = whole(json_array_get(json_array_get(rows, i), RESIDENT_COLUMN));
@@ -218,7 +218,7 @@ int profile_read(const json_t *json, struct record *record, struct error *err)
     const json_t *extension = GET(json, PROFILE_EXTENSION_KEY);
     const json_t *sampling = GET(GET(json, "config"), "sampling");
     const char *version = json_string_value(GET(run, "formatVersion"));
-    double ticks_per_second = (double)most(whole(GET(GET(json, "globals"), "ticksPerSecond")), 1);
+    double ticks_per_second = (double)max(whole(GET(GET(json, "globals"), "ticksPerSecond")), 1);
 
     if (!version || strcmp(version, "1.6") != 0)
         return error_set(err, "a MALT profile in format %.20s; malt-dump reads 1.6",
@@ -236,15 +236,15 @@ int profile_read(const json_t *json, struct record *record, struct error *err)
     struct process *process = ARRAY_PUSH(dump->processes, dump->process_count);
     const json_t *rank = GET(extension, "rank");
     *process = (struct process){
-        .pid = (int32_t)least(whole(GET(extension, "pid")), INT32_MAX),
+        .pid = (int32_t)min(whole(GET(extension, "pid")), INT32_MAX),
         .rank = json_is_number(rank) && json_number_value(rank) >= 0
-                    ? (int32_t)least(whole(rank), INT32_MAX)
+                    ? (int32_t)min(whole(rank), INT32_MAX)
                     : -1,
         .command = text_of(GET(run, "command")),
         .fate = FATE_ENDED,
         .has_ledger = true,
         .age_s = (double)whole(GET(run, "runtime")) / ticks_per_second,
-        .threads = (uint32_t)least(json_array_size(GET(json, "threads")), UINT32_MAX),
+        .threads = (uint32_t)min(json_array_size(GET(json, "threads")), UINT32_MAX),
         .held = whole(json_array_get(GET(GET(GET(json, "timeline"), "memoryTimeline"), "peak"),
                                      RESIDENT_COLUMN)),
         .static_frame = NO_FRAME,

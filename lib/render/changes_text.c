@@ -11,7 +11,7 @@ static struct figure signed_bytes(uint64_t before, uint64_t after)
     return figure;
 }
 
-void text_write_changes(struct page *page, const struct changes *changes, size_t most_sites)
+void text_write_changes(struct page *page, const struct changes *changes, size_t max_sites)
 {
     size_t left_out = 0;
     size_t shown = 0;
@@ -23,8 +23,8 @@ void text_write_changes(struct page *page, const struct changes *changes, size_t
          change++) {
         uint64_t size = difference(change->before, change->after);
 
-        if (size <= change->margin || size < most(changes->before, changes->after) / 1000 ||
-            shown == most_sites) {
+        if (size <= change->margin || size < max(changes->before, changes->after) / 1000 ||
+            shown == max_sites) {
             left_out++;
             continue;
         }

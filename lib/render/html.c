@@ -27,7 +27,7 @@ EMBED(page_css, "page.css");
 EMBED(page_js, "page.js");
 
 /* These keep the page of the largest job under 5 MB. */
-enum { MOST_SITES = 100, MOST_STACKS = 1000, MOST_LISTED = 200, MOST_RANKS = 160000 };
+enum { MAX_SITES = 100, MAX_STACKS = 1000, MAX_LISTED = 200, MAX_RANKS = 160000 };
 enum { CONTEXT_LINES = 4, LONGEST_SOURCE_LINE = 160, LARGEST_SOURCE = 16 << 20 };
 
 /* A record can name any path, and the page may be passed on. */
@@ -49,7 +49,7 @@ static json_t *source_around(const struct code_line *at, double started_at)
     int fd = at->line && looks_like_source(at->file)
                  ? open(at->file, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
                  : -1;
-    uint64_t first = most(excess(at->line, CONTEXT_LINES), 1);
+    uint64_t first = max(excess(at->line, CONTEXT_LINES), 1);
     struct stat status;
     FILE *file =
         fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= LARGEST_SOURCE
@@ -109,7 +109,7 @@ static json_t *timeline_of(const struct record *record)
         json_array_append_new(
             rows,
             json_pack("[f,o,o,o,o,o]", moment->time_s,
-                      json_whole(least(usage->anonymous, usage->used)), json_whole(usage->shared),
+                      json_whole(min(usage->anonymous, usage->used)), json_whole(usage->shared),
                       json_whole(excess(usage->used, usage->anonymous + usage->shared)),
                       json_whole(usage->cache), json_whole(usage->swapped)));
     }
@@ -134,7 +134,7 @@ static json_t *ranks_by_node(const struct verdict *verdict)
     const struct rank_summary *ranks = &verdict->ranks;
     json_t *by_node = json_object();
 
-    for (size_t i = 0; i < least(ranks->held.count, MOST_RANKS); i++) {
+    for (size_t i = 0; i < min(ranks->held.count, MAX_RANKS); i++) {
         const struct process_ref *rank = &ranks->by_size[i];
         const char *node = rank->view.record->job.node;
 
@@ -153,7 +153,7 @@ static json_t *flame_of(const struct verdict *verdict)
     json_t *stacks = json_array();
     struct stack_sums sums;
 
-    stack_sums_create(&sums, verdict, MOST_STACKS);
+    stack_sums_create(&sums, verdict, MAX_STACKS);
     for (size_t i = 0; i < sums.line_count; i++)
         json_array_append_new(names, json_text(line_phrase(sums.lines[i]).text));
     for (size_t i = 0; i < sums.count; i++) {
@@ -185,16 +185,16 @@ static json_t *parts_of(const struct verdict *verdict)
 
 static void cut_list(json_t *list)
 {
-    while (json_array_size(list) > MOST_LISTED)
+    while (json_array_size(list) > MAX_LISTED)
         json_array_remove(list, json_array_size(list) - 1);
 }
 
 static json_t *data_of(const struct verdict *verdict)
 {
-    json_t *data = json_of_verdict(verdict, MOST_SITES);
+    json_t *data = json_of_verdict(verdict, MAX_SITES);
     json_t *victims = json_array();
 
-    for (size_t i = 0; i < least(verdict->victim_count, MOST_LISTED); i++)
+    for (size_t i = 0; i < min(verdict->victim_count, MAX_LISTED); i++)
         json_array_append_new(
             victims,
             json_pack(

@@ -179,7 +179,7 @@ static uint64_t total_live(const struct verdict *verdict)
     return live;
 }
 
-json_t *json_of_verdict(const struct verdict *verdict, size_t most_sites)
+json_t *json_of_verdict(const struct verdict *verdict, size_t max_sites)
 {
     const struct job *job = &verdict->principal.record->job;
     const struct limit *limit = &verdict->principal.dump->limit;
@@ -189,7 +189,7 @@ json_t *json_of_verdict(const struct verdict *verdict, size_t most_sites)
 
     for (int part = 0; part < PART_COUNT; part++)
         json_object_set_new(parts, part_names[part].key, json_whole(verdict->parts[part]));
-    for (size_t i = 0; i < least(verdict->site_count, most_sites); i++)
+    for (size_t i = 0; i < min(verdict->site_count, max_sites); i++)
         json_array_append_new(sites, site_of(verdict->sites[i]));
     for (size_t i = 0; i < verdict->note_count; i++)
         json_array_append_new(notes, json_text(verdict->notes[i]));
@@ -206,12 +206,12 @@ json_t *json_of_verdict(const struct verdict *verdict, size_t most_sites)
         dumps_of(verdict), "sites", sites);
 }
 
-json_t *json_of_changes(const struct changes *changes, size_t most_sites)
+json_t *json_of_changes(const struct changes *changes, size_t max_sites)
 {
     json_t *sites = json_array();
 
     for (const struct change *change = changes->items;
-         change < changes->items + least(changes->count, most_sites); change++) {
+         change < changes->items + min(changes->count, max_sites); change++) {
         const struct code_line *line = named_line(change->site);
 
         json_array_append_new(

@@ -8,9 +8,9 @@
 #define REPORT_FORMAT 1
 
 /* The document of `report --json`, which docs/files.md describes. */
-json_t *json_of_verdict(const struct verdict *verdict, size_t most_sites);
+json_t *json_of_verdict(const struct verdict *verdict, size_t max_sites);
 
 /* That of `diff --json`. */
-json_t *json_of_changes(const struct changes *changes, size_t most_sites);
+json_t *json_of_changes(const struct changes *changes, size_t max_sites);
 
 #endif

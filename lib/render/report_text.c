@@ -29,8 +29,8 @@ static void write_timeline(struct page *page, const struct verdict *verdict)
         columns[column] = record->timeline[i].usage.used;
         while (i + 1 < record->timeline_length &&
                record->timeline[i].time_s < length_s * (double)(column + 1) / CHART_WIDTH)
-            columns[column] = most(columns[column], record->timeline[++i].usage.used);
-        top = most(top, columns[column]);
+            columns[column] = max(columns[column], record->timeline[++i].usage.used);
+        top = max(top, columns[column]);
     }
     text_format(title, sizeof title, "Memory in use over time on %s", record->job.node);
     text_write_heading(page, title);
@@ -125,7 +125,7 @@ void text_write_processes(struct page *page, const struct verdict *verdict)
     page_row(page, TONE_FAINT, "  %10s %10s %7s %6s %8s %-7s  %s",
              measure_is_at_peak(verdict->measure) ? "at peak" : "held", "requested", "threads",
              "rank", "pid", "state", "command");
-    for (size_t i = 0; i < least(dump->process_count, PROCESSES_SHOWN); i++) {
+    for (size_t i = 0; i < min(dump->process_count, PROCESSES_SHOWN); i++) {
         const struct process *process = &dump->processes[i];
         char rank[16] = "-";
 
@@ -152,7 +152,7 @@ void text_write_ranks(struct page *page, const struct verdict *verdict)
     page_row(page, TONE_PLAIN, "  %zu ranks on %zu %s: least %s, median %s, most %s",
              ranks->held.count, verdict->node_count, verdict->node_count == 1 ? "node" : "nodes",
              BYTES(ranks->held.least), BYTES(ranks->held.median), BYTES(ranks->held.most));
-    for (size_t i = 0; i < least(ranks->outlier_count, PROCESSES_SHOWN); i++)
+    for (size_t i = 0; i < min(ranks->outlier_count, PROCESSES_SHOWN); i++)
         page_row(page, TONE_PLAIN, "  outlier: %s on %s: %s",
                  BYTES(ranks->by_size[i].process->held), ranks->by_size[i].view.record->job.node,
                  process_phrase(ranks->by_size[i].process).text);
@@ -175,7 +175,7 @@ static void write_dumps(struct page *page, const struct verdict *verdict)
         page_row(page, TONE_FAINT, "  and %zu more", count - DUMPS_SHOWN);
 }
 
-void text_write_report(struct page *page, const struct verdict *verdict, size_t most_sites)
+void text_write_report(struct page *page, const struct verdict *verdict, size_t max_sites)
 {
     text_write_findings(page, verdict, VICTIMS_SHOWN, SIZE_MAX);
     if (verdict->advice[0])
@@ -188,7 +188,7 @@ void text_write_report(struct page *page, const struct verdict *verdict, size_t 
         text_write_heading(page, verdict->node_count > 1
                                      ? "Sites, summed over all nodes (~ marks an estimate)"
                                      : "Sites (~ marks an estimate)");
-    for (size_t i = 0; i < least(verdict->site_count, most_sites); i++)
+    for (size_t i = 0; i < min(verdict->site_count, max_sites); i++)
         if (verdict->sites[i]->all.live ||
             amounts_measured(&verdict->sites[i]->all, verdict->measure))
             write_site(page, verdict, i);

@@ -27,7 +27,7 @@ void text_write_status(struct page *page, const struct verdict *verdict)
     const struct merged_site *fastest = NULL;
 
     page_row(page, TONE_STRONG, "job %s is running", verdict->principal.record->job.id);
-    for (size_t i = 0; i < least(verdict->node_count, NODES_SHOWN); i++)
+    for (size_t i = 0; i < min(verdict->node_count, NODES_SHOWN); i++)
         write_node_status(page, verdict->nodes[i]);
     if (verdict->node_count > NODES_SHOWN)
         page_row(page, TONE_FAINT, "  and %zu more nodes, none fuller than the first",

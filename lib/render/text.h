@@ -4,23 +4,23 @@
 #include "lib/diagnose/change.h"
 #include "lib/render/page.h"
 
-enum { MOST_VERDICT_LINES = 25 };
+enum { MAX_VERDICT_LINES = 25 };
 
-/* For the job's output, in at most MOST_VERDICT_LINES. folder is as it is to be shown. */
+/* For the job's output, in at most MAX_VERDICT_LINES. folder is as it is to be shown. */
 void text_write_verdict(struct page *page, const struct verdict *verdict, const char *folder);
 
 /* The verdict and all that lies behind it. */
-void text_write_report(struct page *page, const struct verdict *verdict, size_t most_sites);
+void text_write_report(struct page *page, const struct verdict *verdict, size_t max_sites);
 
 /* For a job that is running: use, processes, sites, and the time that is left. */
 void text_write_status(struct page *page, const struct verdict *verdict);
 
-void text_write_changes(struct page *page, const struct changes *changes, size_t most_sites);
+void text_write_changes(struct page *page, const struct changes *changes, size_t max_sites);
 
 /* Parts that these share. */
-void text_write_findings(struct page *page, const struct verdict *verdict, size_t most_victims,
-                         size_t most_causes);
-void text_write_site_table(struct page *page, const struct verdict *verdict, size_t most_sites);
+void text_write_findings(struct page *page, const struct verdict *verdict, size_t max_victims,
+                         size_t max_causes);
+void text_write_site_table(struct page *page, const struct verdict *verdict, size_t max_sites);
 void text_write_heading(struct page *page, const char *text);
 void text_write_ranks(struct page *page, const struct verdict *verdict);
 void text_write_processes(struct page *page, const struct verdict *verdict);

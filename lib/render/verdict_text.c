@@ -20,7 +20,7 @@ static void write_victims(struct page *page, const struct verdict *verdict, size
         page_wrap(
             page, TONE_PLAIN,
             "killed: a process that came and went between two looks, or one of malt-dump's own");
-    for (size_t i = 0; i < least(verdict->victim_count, shown); i++) {
+    for (size_t i = 0; i < min(verdict->victim_count, shown); i++) {
         const struct process_ref *victim = &verdict->victims[i];
 
         page_line(page, TONE_PLAIN, "%s",
@@ -30,20 +30,20 @@ static void write_victims(struct page *page, const struct verdict *verdict, size
         page_line(page, TONE_PLAIN, "and %zu more", verdict->victim_count - shown);
 }
 
-void text_write_findings(struct page *page, const struct verdict *verdict, size_t most_victims,
-                         size_t most_causes)
+void text_write_findings(struct page *page, const struct verdict *verdict, size_t max_victims,
+                         size_t max_causes)
 {
     page_line(page, verdict->has_failed ? TONE_ALARM : TONE_STRONG, "%s",
               words_headline(verdict).text);
-    write_victims(page, verdict, most_victims);
-    for (size_t i = 0; i < least(verdict->cause_count, most_causes); i++)
-        if (most_causes > CAUSES_SHOWN ||
-            page->line_count + LINES_PER_SENTENCE < MOST_VERDICT_LINES / 2 + 1)
+    write_victims(page, verdict, max_victims);
+    for (size_t i = 0; i < min(verdict->cause_count, max_causes); i++)
+        if (max_causes > CAUSES_SHOWN ||
+            page->line_count + LINES_PER_SENTENCE < MAX_VERDICT_LINES / 2 + 1)
             page_wrap(page, i ? TONE_PLAIN : TONE_STRONG, "%s: %s", i ? "also" : "cause",
                       verdict->causes[i].text);
 }
 
-static size_t count_worth_showing(const struct verdict *verdict, size_t most_sites)
+static size_t count_worth_showing(const struct verdict *verdict, size_t max_sites)
 {
     uint64_t largest = 0;
     size_t count = 0;
@@ -53,22 +53,22 @@ static size_t count_worth_showing(const struct verdict *verdict, size_t most_sit
         verdict_site_is_trifle(verdict, verdict->sites[0]))
         return 0;
     for (size_t i = 0; i < verdict->site_count; i++)
-        largest = most(largest, amounts_measured(&verdict->sites[i]->all, verdict->measure));
-    while (count < least(verdict->site_count, most_sites) &&
+        largest = max(largest, amounts_measured(&verdict->sites[i]->all, verdict->measure));
+    while (count < min(verdict->site_count, max_sites) &&
            amounts_measured(&verdict->sites[count]->all, verdict->measure) >
-               most(largest, verdict->parts_total) / 200)
+               max(largest, verdict->parts_total) / 200)
         count++;
     return count;
 }
 
-void text_write_site_table(struct page *page, const struct verdict *verdict, size_t most_sites)
+void text_write_site_table(struct page *page, const struct verdict *verdict, size_t max_sites)
 {
-    size_t count = count_worth_showing(verdict, most_sites);
-    int width = (int)most(11, strlen(words_measure(verdict->measure)));
+    size_t count = count_worth_showing(verdict, max_sites);
+    int width = (int)max(11, strlen(words_measure(verdict->measure)));
 
     for (size_t i = 0; i < count; i++)
-        width = (int)most((size_t)width,
-                          strlen(words_amount(verdict->sites[i], verdict->measure).text) + 1);
+        width = (int)max((size_t)width,
+                         strlen(words_amount(verdict->sites[i], verdict->measure).text) + 1);
     if (count > 0 && verdict->node_count > 1)
         page_row(page, TONE_FAINT, "%*s %12s  allocated at (sums over %zu nodes)", width,
                  words_measure(verdict->measure), "growth", verdict->node_count);
@@ -100,8 +100,8 @@ void text_write_verdict(struct page *page, const struct verdict *verdict, const 
                   figure_bytes(ranks->median).text);
     if (verdict->advice[0])
         page_wrap(page, TONE_GOOD, "advice: %s", verdict->advice);
-    for (size_t i = 0; i < least(verdict->note_count, NOTES_SHOWN); i++)
-        if (page->line_count + LINES_PER_SENTENCE < MOST_VERDICT_LINES)
+    for (size_t i = 0; i < min(verdict->note_count, NOTES_SHOWN); i++)
+        if (page->line_count + LINES_PER_SENTENCE < MAX_VERDICT_LINES)
             page_wrap(page, TONE_PLAIN, "note: %s", verdict->notes[i]);
     page_line(page, TONE_PLAIN, "details: malt-dump report %s", folder);
 }

@@ -31,11 +31,11 @@ static void check_plan(struct plan *plan)
     TERMINATE(plan->limits.tree.root);
     TERMINATE(plan->limits.task_cgroup);
     TERMINATE(plan->limits.step_cgroup);
-    plan->options.full_at.count = (uint32_t)least(plan->options.full_at.count, MOST_LEVELS);
-    plan->limits.count = (uint32_t)clamp(plan->limits.count, 1, MOST_LIMITS);
-    for (int i = 0; i < MOST_LIMITS; i++) {
+    plan->options.full_at.count = (uint32_t)min(plan->options.full_at.count, MAX_LEVELS);
+    plan->limits.count = (uint32_t)clamp(plan->limits.count, 1, MAX_LIMITS);
+    for (int i = 0; i < MAX_LIMITS; i++) {
         TERMINATE(plan->limits.levels[i].cgroup);
-        plan->limits.levels[i].bytes = most(plan->limits.levels[i].bytes, 1);
+        plan->limits.levels[i].bytes = max(plan->limits.levels[i].bytes, 1);
     }
 }
 
@@ -44,14 +44,13 @@ static void check_plan(struct plan *plan)
 static void check(struct state *state, size_t file_size)
 {
     check_plan(&state->plan);
-    state->process_count =
-        (uint32_t)least(least(state->process_count, MOST_WATCHED),
-                        excess(file_size, sizeof *state) / sizeof(struct watched));
+    state->process_count = (uint32_t)min(min(state->process_count, MAX_WATCHED),
+                                         excess(file_size, sizeof *state) / sizeof(struct watched));
     TERMINATE(state->written.folder);
     TERMINATE(state->written.tag);
-    for (struct gauge *gauge = state->gauges; gauge < state->gauges + MOST_LIMITS; gauge++) {
+    for (struct gauge *gauge = state->gauges; gauge < state->gauges + MAX_LIMITS; gauge++) {
         gauge->timeline_shift %= 48;
-        gauge->timeline_length = (uint32_t)least(gauge->timeline_length, TIMELINE_LENGTH);
+        gauge->timeline_length = (uint32_t)min(gauge->timeline_length, TIMELINE_LENGTH);
     }
     for (struct event *event = state->events; event < state->events + EVENT_SLOTS; event++) {
         TERMINATE(event->detail);
@@ -65,10 +64,10 @@ static void check(struct state *state, size_t file_size)
         TERMINATE(process->status.name);
         TERMINATE(process->status.cpus);
         TERMINATE(process->status.memory_nodes);
-        TERMINATE(process->look.static_path);
-        TERMINATE(process->look.shared_path);
-        TERMINATE(process->look.bound_nodes);
-        process->look.site_count = (uint32_t)least(process->look.site_count, LOOK_SITES);
+        TERMINATE(process->scan.static_path);
+        TERMINATE(process->scan.shared_path);
+        TERMINATE(process->scan.bound_nodes);
+        process->scan.site_count = (uint32_t)min(process->scan.site_count, SCANNED_SITES);
         process->resident_history.doublings %= HISTORY_MAX_DOUBLINGS;
         process->virtual_history.doublings %= HISTORY_MAX_DOUBLINGS;
     }
@@ -87,7 +86,7 @@ struct state *state_map(int fd, struct error *err)
     }
     bool has_room = posix_fallocate(fd, 0, sizeof(struct state)) == 0;
     struct state *state =
-        mmap(NULL, size_with(MOST_WATCHED), PROT_READ | PROT_WRITE,
+        mmap(NULL, size_with(MAX_WATCHED), PROT_READ | PROT_WRITE,
              has_room ? MAP_SHARED : MAP_SHARED | MAP_ANONYMOUS, has_room ? fd : -1, 0);
     if (state == MAP_FAILED) {
         error_set(err, "no memory for the step's state");
@@ -107,7 +106,7 @@ bool state_move(struct state *state, int fd)
     size_t size = size_with(state->process_count);
 
     if (write(fd, state, size) != (ssize_t)size ||
-        mmap(state, size_with(MOST_WATCHED), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd,
+        mmap(state, size_with(MAX_WATCHED), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd,
              0) == MAP_FAILED)
         return false;
     state->is_in_memory = false;
@@ -120,7 +119,7 @@ struct watched *state_free_slot(struct state *state, int fd)
         if (process->role == ROLE_NONE)
             return process;
     }
-    if (state->process_count == MOST_WATCHED ||
+    if (state->process_count == MAX_WATCHED ||
         (!state->is_in_memory &&
          posix_fallocate(fd, (off_t)size_with(state->process_count), sizeof(struct watched)) != 0))
         return NULL;
@@ -138,7 +137,7 @@ struct state *state_read(int spool, const char *name)
 {
     int fd = spool_open_file(spool, name, O_RDONLY);
     size_t size =
-        clamp((uint64_t)lseek(fd, 0, SEEK_END), size_with(0), fd < 0 ? 0 : size_with(MOST_WATCHED));
+        clamp((uint64_t)lseek(fd, 0, SEEK_END), size_with(0), fd < 0 ? 0 : size_with(MAX_WATCHED));
     struct state *state = memory_zeroed(1, size);
     ssize_t length = pread(fd, state, size, 0);
 
@@ -166,14 +165,14 @@ uint32_t state_lowest_level(const struct state *state)
 
 uint64_t watched_own_bytes(const struct watched *process)
 {
-    return excess(process->status.memory.anonymous, process->look.inherited);
+    return excess(process->status.memory.anonymous, process->scan.inherited);
 }
 
-struct look_request state_look_request(const struct state *state, const struct watched *process,
+struct scan_request state_scan_request(const struct state *state, const struct watched *process,
                                        const struct usage *usage)
 {
     uint64_t limit = state_limit(state);
-    struct look_request request = {.pid = process->pid,
+    struct scan_request request = {.pid = process->pid,
                                    .wants_huge_pages = usage->huge > limit / 4,
                                    .wants_open_files = usage->shared > limit / 16};
 

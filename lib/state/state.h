@@ -4,11 +4,11 @@
 #ifndef MALT_DUMP_STATE_STATE_H
 #define MALT_DUMP_STATE_STATE_H
 
-#include "lib/inspect/look.h"
+#include "lib/inspect/page_scan.h"
 #include "lib/launch/plan.h"
 #include "lib/record/record.h"
 
-enum { MOST_WATCHED = 4096, EVENT_SLOTS = 16, TIMELINE_LENGTH = 96, APPROACH_LENGTH = 160 };
+enum { MAX_WATCHED = 4096, EVENT_SLOTS = 16, TIMELINE_LENGTH = 96, APPROACH_LENGTH = 160 };
 
 enum role {
     ROLE_NONE, /* a free slot */
@@ -43,9 +43,9 @@ struct watched {
         uint64_t time_us, clearing_us, later_bytes;
     } failure;
     struct history resident_history, virtual_history; /* since origin.started_us */
-    struct look look;
-    uint64_t looked_at_us, used_at_look,
-        shared_at_look; /* of the last attempt; the limit's figures */
+    struct page_scan scan;
+    uint64_t scanned_us, used_at_scan,
+        shared_at_scan; /* of the last attempt; the limit's figures */
 };
 
 /* What has been seen of one limit. */
@@ -113,7 +113,7 @@ struct state {
     uint32_t trigger_counts[TRIGGER_COUNT];
     uint64_t node_free_at_start, node_cache_at_start, node_available;
     struct history node_free, node_swap, node_cache;
-    struct gauge gauges[MOST_LIMITS];
+    struct gauge gauges[MAX_LIMITS];
     uint32_t event_count;
     struct event events[EVENT_SLOTS];
     struct written written;
@@ -161,7 +161,7 @@ static inline uint64_t state_limit(const struct state *state)
 uint64_t watched_own_bytes(const struct watched *process);
 
 /* All but the descriptors and the ledger. usage, of the limit, tells what is worth looking for. */
-struct look_request state_look_request(const struct state *state, const struct watched *process,
+struct scan_request state_scan_request(const struct state *state, const struct watched *process,
                                        const struct usage *usage);
 
 static inline bool watched_has_exit_record(const struct watched *process)

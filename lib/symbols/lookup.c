@@ -84,8 +84,8 @@ static bool report_module(struct lookup *lookup, bool wants_lines)
 
         if (gelf_getphdr(lookup->elf, i, &segment) && segment.p_type == PT_LOAD) {
             lookup->lowest_address =
-                least(lookup->lowest_address, segment.p_vaddr & -most(segment.p_align, 1));
-            end = most(end, segment.p_vaddr + segment.p_memsz);
+                min(lookup->lowest_address, segment.p_vaddr & -max(segment.p_align, 1));
+            end = max(end, segment.p_vaddr + segment.p_memsz);
         }
     }
     callbacks.find_debuginfo = wants_lines ? dwfl_standard_find_debuginfo : find_no_debug_file;

@@ -199,7 +199,7 @@ static void take_names(struct requests *requests, struct dump *dump,
     /* Names that were found on the node stay good when the file is not here. */
     for (struct module *module = dump->modules; module < dump->modules + dump->module_count;
          module++)
-        module->naming = (uint32_t)most(module->naming, request_for(requests, module)->naming);
+        module->naming = (uint32_t)max(module->naming, request_for(requests, module)->naming);
 }
 
 static int by_address(const void *a, const void *b)

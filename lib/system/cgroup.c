@@ -118,7 +118,7 @@ struct cgroup_limit cgroup_read_limit(const struct cgroup_tree *tree, const char
     uint64_t soft =
         cgroup_read_number(tree, path, is_v2 ? "memory.high" : "memory.soft_limit_in_bytes");
 
-    return (struct cgroup_limit){soft && hard ? least(soft, hard) : most(soft, hard), hard};
+    return (struct cgroup_limit){soft && hard ? min(soft, hard) : max(soft, hard), hard};
 }
 
 uint64_t cgroup_read_peak(const struct cgroup_tree *tree, const char *path)
@@ -285,6 +285,6 @@ bool cgroup_gauge_read(const struct cgroup_gauge *gauge, struct usage *usage)
     uint64_t parts = usage->anonymous + usage->shared + usage->kernel + usage->locked;
     usage->used = excess(total, usage->cache);
     if (usage->cache > usage->used / 16)
-        usage->used = least(usage->used, parts);
+        usage->used = min(usage->used, parts);
     return true;
 }

@@ -53,7 +53,7 @@ static void add_cgroup_limits(struct limits *limits, uint64_t stated_bytes, uint
                     : SCOPE_JOB;
             add_outermost(limits, &limit);
         }
-    } while (limits->count < MOST_LIMITS - 1 && path_cut_last(limit.cgroup));
+    } while (limits->count < MAX_LIMITS - 1 && path_cut_last(limit.cgroup));
 }
 
 static bool has_accounting(const struct cgroup_tree *tree, const char *path)

@@ -6,7 +6,7 @@
 
 #include "lib/system/cgroup.h"
 
-enum { MOST_LIMITS = 4 };
+enum { MAX_LIMITS = 4 };
 
 enum limit_source {
     LIMIT_CGROUP,
@@ -33,7 +33,7 @@ struct limits {
     char task_cgroup[CGROUP_PATH_SIZE];
     char step_cgroup[CGROUP_PATH_SIZE]; /* empty unless Slurm made a memory cgroup for the step */
     uint32_t count;
-    struct limit levels[MOST_LIMITS]; /* outermost first; at least one */
+    struct limit levels[MAX_LIMITS]; /* outermost first; at least one */
 };
 
 struct stated_limit {

@@ -79,7 +79,7 @@ int spawn_wait(pid_t child, uint64_t deadline_us)
 
     if (child < 0)
         return -1;
-    if (reap_by(child, most(deadline_us, clock_now_us() + MILLISECOND), &status))
+    if (reap_by(child, max(deadline_us, clock_now_us() + MILLISECOND), &status))
         return status;
     kill(child, SIGKILL);
     reap_by(child, clock_now_us() + SECOND, &status);
@@ -89,7 +89,7 @@ int spawn_wait(pid_t child, uint64_t deadline_us)
 bool spawn_wait_readable(int fd, uint64_t deadline_us)
 {
     for (uint64_t now; (now = clock_now_us()) < deadline_us;) {
-        uint64_t wait_ms = least((deadline_us - now) / MILLISECOND + 1, 60000);
+        uint64_t wait_ms = min((deadline_us - now) / MILLISECOND + 1, 60000);
 
         if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (int)wait_ms) > 0)
             return true;

@@ -10,7 +10,7 @@
 #include "lib/watch/watch_private.h"
 
 /* An ended process is kept this long, if it was of any size, in case the step then fails. */
-enum { KEEPING_SECONDS = 30, FEWEST_KEPT = 32, SIZE_WORTH_KEEPING = 1000 };
+enum { KEEPING_SECONDS = 30, MIN_KEPT = 32, SIZE_WORTH_KEEPING = 1000 };
 
 static struct watched *find_alive(const struct watch *watch, pid_t pid)
 {
@@ -68,7 +68,7 @@ static void identify(struct watched *process)
     const char *name = process->status.name;
 
     proc_read_origin(process->pid, &process->origin);
-    process->look = (struct look){0};
+    process->scan = (struct page_scan){0};
     if (role_of(name) != ROLE_JOB) {
         if (!process->is_task)
             process->role = role_of(name);
@@ -143,7 +143,7 @@ struct watched *census_track(struct watch *watch, pid_t pid)
     /* Until a look says otherwise, a forked child's pages are its parent's. */
     const struct watched *parent = find_alive(watch, status.parent);
     if (process->origin.forked && parent)
-        process->look.inherited = least(status.memory.anonymous, parent->status.memory.anonymous);
+        process->scan.inherited = min(status.memory.anonymous, parent->status.memory.anonymous);
     return process;
 }
 
@@ -267,7 +267,7 @@ void census_resume(struct watch *watch)
 
 static uint64_t size_at_peak(const struct watched *process)
 {
-    return most(process->totals.peak_bytes, process->status.memory.anonymous);
+    return max(process->totals.peak_bytes, process->status.memory.anonymous);
 }
 
 static bool is_worth_keeping(const struct watch *watch, const struct watched *process)
@@ -313,7 +313,7 @@ void census_forget_ended(struct watch *watch)
 
         if (event->number && !event->is_done) {
             pending_bits |= 1U << slot;
-            needed_since = least(needed_since, event->since_us);
+            needed_since = min(needed_since, event->since_us);
         }
     }
     EACH_WATCHED (process, watch->state) {
@@ -329,7 +329,7 @@ void census_forget_ended(struct watch *watch)
             forget(watch, process);
     }
     ARRAY_SORT(kept, count, by_worth);
-    for (size_t i = FEWEST_KEPT + most(job->local_tasks, job->cpus); i < count; i++)
+    for (size_t i = MIN_KEPT + max(job->local_tasks, job->cpus); i < count; i++)
         forget(watch, kept[i]);
     free(kept);
 }

@@ -19,7 +19,7 @@
 #include "lib/watch/watch_private.h"
 
 /* Past this many, a dump takes the place of the one before it in the record. Profiles stay. */
-enum { MOST_DUMPS_IN_RECORD = 24, NAMING_SECONDS = 60, SHARE_OF_ROOM_FOR_NAMING = 4 };
+enum { MAX_DUMPS_IN_RECORD = 24, NAMING_SECONDS = 60, SHARE_OF_ROOM_FOR_NAMING = 4 };
 
 /* For the node that failed to say so, when its failure has already ended this node's tasks. */
 enum { PEER_WAIT_US = 1500000 };
@@ -123,7 +123,7 @@ static void take_place(struct written *written, struct event *event)
 {
     bool replaces =
         written->dump_count > 0 && !trigger_is_failure(written->last_trigger) &&
-        (written->last_trigger == TRIGGER_STATUS || written->dump_count >= MOST_DUMPS_IN_RECORD);
+        (written->last_trigger == TRIGGER_STATUS || written->dump_count >= MAX_DUMPS_IN_RECORD);
 
     if (!event->is_placed) {
         event->place = written->dump_count - replaces;
@@ -138,7 +138,7 @@ static void take_place(struct written *written, struct event *event)
 static struct symbol_search bounds_for_naming(struct watch *watch)
 {
     const struct limits *limits = &watch->state->plan.limits;
-    struct gauge_reading readings[MOST_LIMITS];
+    struct gauge_reading readings[MAX_LIMITS];
     struct usage node;
     uint64_t room = proc_read_node_usage(&node);
 
@@ -146,9 +146,9 @@ static struct symbol_search bounds_for_naming(struct watch *watch)
     gauges_read(watch, readings);
     for (uint32_t i = 0; i < limits->count; i++)
         if (limits->levels[i].source == LIMIT_CGROUP && readings[i].is_valid)
-            room = least(room, excess(most(limits->levels[i].bytes, limits->levels[i].hard_bytes),
-                                      readings[i].fill));
-    return (struct symbol_search){.memory = most(room / SHARE_OF_ROOM_FOR_NAMING, 1),
+            room = min(room, excess(max(limits->levels[i].bytes, limits->levels[i].hard_bytes),
+                                    readings[i].fill));
+    return (struct symbol_search){.memory = max(room / SHARE_OF_ROOM_FOR_NAMING, 1),
                                   .deadline_us = watch->deadline_us
                                                      ? watch->deadline_us - 5 * SECOND
                                                      : clock_now_us() + NAMING_SECONDS * SECOND,

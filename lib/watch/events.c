@@ -7,7 +7,7 @@
 #include "lib/watch/watch_private.h"
 
 /* Some slots are kept for failures. A dump that is killed, as the job may be, is tried again. */
-enum { SLOTS_FOR_FAILURES = 4, MOST_AT_ONCE = 3, MOST_ATTEMPTS = 3, MOST_ANNOUNCED = 3 };
+enum { SLOTS_FOR_FAILURES = 4, MAX_AT_ONCE = 3, MAX_ATTEMPTS = 3, MAX_ANNOUNCED = 3 };
 
 static uint32_t count_pending(const struct state *state)
 {
@@ -49,7 +49,7 @@ struct event *events_add(struct watch *watch, enum trigger trigger, uint32_t lev
                             .usage_us = gauge->time_us,
                             .node_available = state->node_available,
                             .is_quiet = trigger_is_per_process(trigger) &&
-                                        state->trigger_counts[trigger] >= MOST_ANNOUNCED};
+                                        state->trigger_counts[trigger] >= MAX_ANNOUNCED};
     state->event_count = number;
     state->trigger_counts[trigger]++;
     return event;
@@ -93,10 +93,10 @@ void events_serve(struct watch *watch)
         if (!*child && event->number && !event->is_done) {
             /* A failure's evidence keeps, but a later try at any other would show a later moment.
              */
-            if (event->attempts >= MOST_ATTEMPTS ||
+            if (event->attempts >= MAX_ATTEMPTS ||
                 (event->is_saved && !trigger_is_failure(event->trigger))) {
                 event->is_done = true;
-            } else if (running < MOST_AT_ONCE || trigger_is_failure(event->trigger)) {
+            } else if (running < MAX_AT_ONCE || trigger_is_failure(event->trigger)) {
                 event->attempts++;
                 *child = start_dump(watch, event);
             }

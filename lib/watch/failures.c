@@ -2,7 +2,7 @@
 #include "lib/watch/watch_private.h"
 
 /* A program that went on to allocate more had dealt with the refusal. */
-enum { GIVING_UP_BYTES = 16 << 20, MOST_FAILURE_DUMPS = 3 };
+enum { GIVING_UP_BYTES = 16 << 20, MAX_FAILURE_DUMPS = 3 };
 
 static bool has_failed(const struct state *state, const struct watched *process)
 {
@@ -18,8 +18,8 @@ static bool has_failed(const struct state *state, const struct watched *process)
 
 static bool was_ended_by_refusal(const struct watched *process)
 {
-    uint64_t last_alive = most(most(process->totals.ended_us, process->totals.last_us),
-                               excess(process->seen_us, process->ledger_started_us));
+    uint64_t last_alive = max(max(process->totals.ended_us, process->totals.last_us),
+                              excess(process->seen_us, process->ledger_started_us));
 
     if (process->failure.count == 0)
         return false;
@@ -70,7 +70,7 @@ void failures_judge_ended(struct watch *watch)
             continue;
         }
         if (!event || event->trigger != trigger || event->is_by_call != is_by_call)
-            event = state->trigger_counts[trigger] < MOST_FAILURE_DUMPS
+            event = state->trigger_counts[trigger] < MAX_FAILURE_DUMPS
                         ? events_add(watch, trigger, state_lowest_level(state))
                         : NULL;
         if (event)

@@ -23,7 +23,7 @@ static void take_over(int spool, int state_fd, const char *step)
     pid_t watcher = 0;
 
     for (uint64_t pause = 100; flock(state_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-         pause = least(2 * pause, 5 * MILLISECOND)) {
+         pause = min(2 * pause, 5 * MILLISECOND)) {
         is_asked = is_asked || watch_request(spool, step, REQUEST_QUIT);
         if (clock_now_us() > deadline + SECOND)
             return;

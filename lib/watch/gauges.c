@@ -29,10 +29,10 @@ static struct gauge_reading sum_processes(const struct state *state, const struc
         if (process->role != ROLE_JOB || !process->is_alive)
             continue;
         usage->anonymous += watched_own_bytes(process);
-        usage->shared = most(usage->shared, memory->shared);
+        usage->shared = max(usage->shared, memory->shared);
         usage->kernel += memory->page_tables;
         usage->swapped += memory->swapped;
-        largest_virtual = most(largest_virtual, memory->virtual_size);
+        largest_virtual = max(largest_virtual, memory->virtual_size);
     }
     usage->used = usage->anonymous + usage->shared + usage->kernel;
     reading.fill = limit->source == LIMIT_RLIMIT ? largest_virtual : usage->used;
@@ -51,7 +51,7 @@ static uint64_t locked_by_processes(const struct state *state)
     return locked;
 }
 
-void gauges_read(struct watch *watch, struct gauge_reading readings[MOST_LIMITS])
+void gauges_read(struct watch *watch, struct gauge_reading readings[MAX_LIMITS])
 {
     const struct limits *limits = &watch->state->plan.limits;
     uint64_t locked = locked_by_processes(watch->state);
@@ -68,7 +68,7 @@ void gauges_read(struct watch *watch, struct gauge_reading readings[MOST_LIMITS]
             reading->fill = reading->is_valid ? reading->usage.used : 0;
         }
         if (reading->is_valid)
-            reading->usage.locked = most(reading->usage.locked, locked);
+            reading->usage.locked = max(reading->usage.locked, locked);
     }
 }
 
@@ -76,7 +76,7 @@ static void extend_timeline(struct gauge *gauge, uint64_t elapsed_us, const stru
 {
     struct usage *timeline = gauge->timeline;
 
-    gauge->timeline_shift = (uint32_t)most(gauge->timeline_shift, FIRST_TIMELINE_SHIFT);
+    gauge->timeline_shift = (uint32_t)max(gauge->timeline_shift, FIRST_TIMELINE_SHIFT);
     for (; elapsed_us >> gauge->timeline_shift >= TIMELINE_LENGTH; gauge->timeline_shift++) {
         for (uint32_t i = 0; i < gauge->timeline_length; i++)
             if (i % 2 == 0 || timeline[i].used > timeline[i / 2].used)
@@ -115,7 +115,7 @@ static void extend_approach(struct gauge *gauge, uint64_t now_us, uint64_t fill,
     add_approach(gauge, now_us, fill);
 }
 
-void gauges_note(struct watch *watch, const struct gauge_reading readings[MOST_LIMITS])
+void gauges_note(struct watch *watch, const struct gauge_reading readings[MAX_LIMITS])
 {
     struct state *state = watch->state;
 
@@ -129,8 +129,8 @@ void gauges_note(struct watch *watch, const struct gauge_reading readings[MOST_L
         gauge->usage = readings[i].usage;
         gauge->fill = readings[i].fill;
         gauge->time_us = watch->now_us;
-        gauge->peak = most(gauge->peak, gauge->fill);
-        gauge->cache_peak = most(gauge->cache_peak, gauge->usage.cache);
+        gauge->peak = max(gauge->peak, gauge->fill);
+        gauge->cache_peak = max(gauge->cache_peak, gauge->usage.cache);
     }
     state->looked_us = watch->now_us;
 }
@@ -152,15 +152,15 @@ static uint64_t unseen_peak(const struct watch *watch, uint32_t level)
         if (process->role != ROLE_JOB || process->origin.forked)
             continue;
         if (limit->source == LIMIT_RLIMIT)
-            rise = most(rise, memory->peak_virtual);
+            rise = max(rise, memory->peak_virtual);
         else if (is_summed(limit)) /* with no cgroup to ask, the ledger is the second witness */
-            rise = most(rise, least(excess(peak, files), process->totals.peak_bytes / 8 * 9));
+            rise = max(rise, min(excess(peak, files), process->totals.peak_bytes / 8 * 9));
         else
             rise += excess(peak, files);
     }
     if (is_summed(limit) || limit->source == LIMIT_NODE)
         return limit->source == LIMIT_NODE ? 0 : rise;
-    return least(excess(cgroup_read_peak(&limits->tree, limit->cgroup), gauge->cache_peak), rise);
+    return min(excess(cgroup_read_peak(&limits->tree, limit->cgroup), gauge->cache_peak), rise);
 }
 
 void gauges_note_slow_figures(struct watch *watch)
@@ -184,7 +184,7 @@ void gauges_note_slow_figures(struct watch *watch)
         struct gauge *gauge = &state->gauges[i];
         struct limit *limit = &state->plan.limits.levels[i];
 
-        gauge->peak = most(gauge->peak, unseen_peak(watch, i));
+        gauge->peak = max(gauge->peak, unseen_peak(watch, i));
         if (limit->source != LIMIT_CGROUP || watch->now_us < gauge->hits_us + HITS_SECONDS * SECOND)
             continue;
         uint64_t hits = cgroup_read_limit_hits(&limits->tree, limit->cgroup);

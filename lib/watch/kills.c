@@ -8,7 +8,7 @@
 #include "lib/watch/watch_private.h"
 
 /* A large process takes a while to die. Later kills are only counted. */
-enum { PATIENCE_SECONDS = 2, MOST_KILL_DUMPS = 3, SHARE_OF_A_LIKELY_VICTIM = 1000 };
+enum { PATIENCE_SECONDS = 2, MAX_KILL_DUMPS = 3, SHARE_OF_A_LIKELY_VICTIM = 1000 };
 
 struct suspects {
     struct watched **list;
@@ -40,8 +40,8 @@ static uint64_t size_of(const struct state *state, const struct watched *process
 {
     uint64_t seen = watched_own_bytes(process) + process->status.memory.shared;
 
-    return least(most(seen, process->totals.live_bytes + process->totals.pending_bytes),
-                 state_limit(state));
+    return min(max(seen, process->totals.live_bytes + process->totals.pending_bytes),
+               state_limit(state));
 }
 
 typedef bool test_fn(const struct state *state, const struct watched *process, uint64_t largest);
@@ -70,7 +70,7 @@ static void narrow(const struct state *state, struct suspects *suspects, uint64_
     size_t passed = 0;
 
     for (size_t i = 0; i < suspects->count; i++)
-        largest = most(largest, size_of(state, suspects->list[i]));
+        largest = max(largest, size_of(state, suspects->list[i]));
     for (size_t i = 0; i < suspects->count; i++) {
         struct watched *process = suspects->list[i];
 
@@ -110,11 +110,11 @@ static bool is_likely(const struct state *state, const struct watched *process)
         return true;
     EACH_WATCHED (other, state) {
         if (other->role == ROLE_JOB && other->is_alive && !other->was_sigkilled)
-            largest_survivor = most(largest_survivor, watched_own_bytes(other));
+            largest_survivor = max(largest_survivor, watched_own_bytes(other));
     }
     return size_of(state, process) >= largest_survivor / 2 &&
-           (process->ledger[0] || size_of(state, process) >=
-                                      most(2 * MIB, state_limit(state) / SHARE_OF_A_LIKELY_VICTIM));
+           (process->ledger[0] ||
+            size_of(state, process) >= max(2 * MIB, state_limit(state) / SHARE_OF_A_LIKELY_VICTIM));
 }
 
 /* A job that had filled its limit has just given the node back all the room that it now has. */
@@ -142,7 +142,7 @@ static bool was_hit(const struct state *state, uint32_t level, const struct gaug
 }
 
 static bool find_limit_that_was_hit(const struct state *state,
-                                    const struct gauge_reading after[MOST_LIMITS], uint32_t *level)
+                                    const struct gauge_reading after[MAX_LIMITS], uint32_t *level)
 {
     const struct limits *limits = &state->plan.limits;
     double fullest = -1;
@@ -150,7 +150,7 @@ static bool find_limit_that_was_hit(const struct state *state,
     *level = state_lowest_level(state);
     for (uint32_t i = 0; i < limits->count; i++) {
         const struct limit *limit = &limits->levels[i];
-        double share = (double)state->gauges[i].fill / (double)most(limit->hard_bytes, 1);
+        double share = (double)state->gauges[i].fill / (double)max(limit->hard_bytes, 1);
 
         if (share > fullest && was_hit(state, i, &after[i])) {
             fullest = share;
@@ -163,13 +163,13 @@ static bool find_limit_that_was_hit(const struct state *state,
 static struct event *add_event(struct watch *watch, uint64_t kills)
 {
     struct state *state = watch->state;
-    struct gauge_reading after[MOST_LIMITS];
+    struct gauge_reading after[MAX_LIMITS];
     uint32_t level;
 
     gauges_read(watch, after);
     bool hit_limit = find_limit_that_was_hit(state, after, &level);
     struct event *event =
-        state->kill_events < MOST_KILL_DUMPS ? events_add(watch, TRIGGER_OOM_KILL, level) : NULL;
+        state->kill_events < MAX_KILL_DUMPS ? events_add(watch, TRIGGER_OOM_KILL, level) : NULL;
 
     state->job_kills += (uint32_t)kills;
     if (!event) {

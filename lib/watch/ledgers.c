@@ -12,7 +12,7 @@
 #include "lib/base/memory.h"
 #include "lib/watch/watch_private.h"
 
-enum { MOST_REMEMBERED = 16384 };
+enum { MAX_REMEMBERED = 16384 };
 
 struct listing {
     struct map known;
@@ -202,7 +202,7 @@ static bool adopt(struct watch *watch, const char *name, int fd)
 
     struct watched *process = find_process(watch, identity->pid, identity->started_us);
     if (!process && !is_this_steps(&watch->state->plan, identity)) {
-        if (watch->foreign_ledgers.count == MOST_REMEMBERED)
+        if (watch->foreign_ledgers.count == MAX_REMEMBERED)
             map_clear(&watch->foreign_ledgers);
         map_intern(&watch->foreign_ledgers, key_of(name), 0);
         return false;

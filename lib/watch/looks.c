@@ -6,43 +6,42 @@
 static uint64_t staleness(const struct watch *watch, const struct watched *process)
 {
     const struct gauge *gauge = state_main_gauge(watch->state);
-    const struct look *look = &process->look;
+    const struct page_scan *look = &process->scan;
     uint64_t limit = state_limit(watch->state);
     uint64_t own = watched_own_bytes(process);
     uint64_t change =
-        difference(own, look->own) + least(difference(process->totals.live_bytes, look->live), own);
-    uint64_t tolerance = most(own / 25, most(limit / 1000, MIB / 2));
+        difference(own, look->own) + min(difference(process->totals.live_bytes, look->live), own);
+    uint64_t tolerance = max(own / 25, max(limit / 1000, MIB / 2));
 
     /* Copying inherited pages, and writing to tmpfs, change none of a process's own figures. */
     if (watch->now_us > look->time_us + SECOND / 8) {
-        uint64_t rise = difference(gauge->usage.used, process->used_at_look);
+        uint64_t rise = difference(gauge->usage.used, process->used_at_scan);
 
-        change +=
-            least(gauges_need_census(watch) ? look->inherited / 4 : rise / 2, look->inherited);
-        change += least(rise, difference(gauge->usage.shared, process->shared_at_look)) / 2;
+        change += min(gauges_need_census(watch) ? look->inherited / 4 : rise / 2, look->inherited);
+        change += min(rise, difference(gauge->usage.shared, process->shared_at_scan)) / 2;
     }
     /* While the job grows, each look comes a third of the remaining way to the limit. */
     if (watch->is_moving)
         tolerance =
-            most(tolerance, (uint64_t)((double)excess(limit, gauge->fill) / 3 *
-                                       (double)most(own, change) / (double)most(gauge->fill, 1)));
+            max(tolerance, (uint64_t)((double)excess(limit, gauge->fill) / 3 *
+                                      (double)max(own, change) / (double)max(gauge->fill, 1)));
     return change > tolerance ? change : 0;
 }
 
 static void take_look(struct watch *watch, struct watched *process)
 {
     const struct usage *usage = &state_main_gauge(watch->state)->usage;
-    struct look_request request = state_look_request(watch->state, process, usage);
+    struct scan_request request = state_scan_request(watch->state, process, usage);
     struct ledger *ledger =
         process->ledger[0] ? ledger_load(watch->ledger_fds[slot_of(watch, process)]) : NULL;
 
     request.status_fd = watch->status_fds[slot_of(watch, process)];
     request.ledger_fd = watch->ledger_fds[slot_of(watch, process)];
     request.ledger = ledger;
-    look_take(&request, &process->look);
-    process->looked_at_us = watch->now_us;
-    process->used_at_look = usage->used;
-    process->shared_at_look = usage->shared;
+    page_scan_take(&request, &process->scan);
+    process->scanned_us = watch->now_us;
+    process->used_at_scan = usage->used;
+    process->shared_at_scan = usage->shared;
     ledger_destroy(ledger);
 }
 
@@ -53,7 +52,7 @@ bool looks_renew_stalest(struct watch *watch)
 
     EACH_WATCHED (process, watch->state) {
         bool has_news = process->role == ROLE_JOB && process->is_alive &&
-                        process->looked_at_us < process->seen_us;
+                        process->scanned_us < process->seen_us;
         uint64_t its = has_news ? staleness(watch, process) : 0;
 
         if (its > worst) {

@@ -28,7 +28,7 @@ struct loop {
 static bool read_gauges(struct loop *loop)
 {
     struct watch *watch = loop->watch;
-    struct gauge_reading readings[MOST_LIMITS];
+    struct gauge_reading readings[MAX_LIMITS];
     uint32_t level = state_lowest_level(watch->state);
 
     budget_begin(&loop->pace.gauges);
@@ -68,7 +68,7 @@ static void renew_looks(struct loop *loop)
 {
     struct watch *watch = loop->watch;
     /* A few at a time, so that the gauges are not kept waiting. */
-    uint64_t until_us = clock_now_us() + most(loop->pause_us, SHORTEST_PAUSE_US) / 4;
+    uint64_t until_us = clock_now_us() + max(loop->pause_us, SHORTEST_PAUSE_US) / 4;
 
     while (loop->may_need_looks && clock_now_us() < until_us &&
            pace_allows_look(&loop->pace, watch)) {
@@ -187,8 +187,8 @@ static void run_loop(struct loop *loop)
 /* We were forked from the first task, and are not to compete for the CPUs that it is bound to. */
 static void leave_binding(void)
 {
-    enum { MOST_CPUS = 8192 };
-    cpu_set_t all[MOST_CPUS / CPU_SETSIZE];
+    enum { MAX_CPUS = 8192 };
+    cpu_set_t all[MAX_CPUS / CPU_SETSIZE];
 
     memset(all, 0xff, sizeof all);
     sched_setaffinity(0, sizeof all, all);

@@ -70,12 +70,12 @@ static uint64_t pause_for(uint64_t headroom, const struct options *options)
  * it gets there. That takes few looks, as each covers a good part of the way. */
 static uint64_t pause_before_arrival(const struct pace *pace, const struct watch *watch)
 {
-    uint64_t headroom = most(triggers_limit_headroom(watch), state_limit(watch->state) / 100);
+    uint64_t headroom = max(triggers_limit_headroom(watch), state_limit(watch->state) / 100);
 
     if (!watch->state->plan.options.watch_dog ||
         (double)headroom >= 3 * pace->rise_per_us * (double)SECOND)
         return SECOND;
-    return most((uint64_t)((double)headroom / (3 * pace->rise_per_us)), SHORTEST_PAUSE_US);
+    return max((uint64_t)((double)headroom / (3 * pace->rise_per_us)), SHORTEST_PAUSE_US);
 }
 
 static bool is_near_threshold(const struct watch *watch)
@@ -99,30 +99,30 @@ uint64_t pace_wait_for_census_us(struct pace *pace, const struct watch *watch)
     uint64_t period = watch->is_moving ? SECOND / 4 : SECOND;
     uint64_t share = CENSUS_SHARE_CALM;
 
-    if (difference(fill, pace->fill_at_census) > most(limit / 50, excess(limit, fill) / 6)) {
+    if (difference(fill, pace->fill_at_census) > max(limit / 50, excess(limit, fill) / 6)) {
         period = 0;
         share = CENSUS_SHARE_BUSY;
     }
     if (triggers_need_polling(options) && options->watch_dog) {
-        period = least(period, least(POLLING_US, pause_for(watch->process_headroom, options)));
+        period = min(period, min(POLLING_US, pause_for(watch->process_headroom, options)));
         share = CENSUS_SHARE_BUSY;
     }
     if (gauges_need_census(watch)) {
-        period = least(period, pause_for(triggers_limit_headroom(watch), options));
-        share = is_near_threshold(watch) ? CENSUS_SHARE_AS_GAUGE : least(share, GAUGES_SHARE_FAR);
+        period = min(period, pause_for(triggers_limit_headroom(watch), options));
+        share = is_near_threshold(watch) ? CENSUS_SHARE_AS_GAUGE : min(share, GAUGES_SHARE_FAR);
     }
     /* The ledgers of ended processes count against the job until they are removed. */
     if (has_spool_changed(pace, watch) || watch->ledgers_removed > 2) {
-        period = least(period, POLLING_US / 2);
-        share = least(share, watch->ledgers_removed > 2 ? CENSUS_SHARE_FLOODED : CENSUS_SHARE_BUSY);
+        period = min(period, POLLING_US / 2);
+        share = min(share, watch->ledgers_removed > 2 ? CENSUS_SHARE_FLOODED : CENSUS_SHARE_BUSY);
     }
 
-    uint64_t wait = most(excess(pace->census_us + period, watch->now_us),
-                         budget_wait_us(&pace->census, share, watch->now_us));
+    uint64_t wait = max(excess(pace->census_us + period, watch->now_us),
+                        budget_wait_us(&pace->census, share, watch->now_us));
     if (gauges_need_census(watch) && pause_before_arrival(pace, watch) < SECOND)
         wait =
-            least(wait, excess(pace->census_us + pause_before_arrival(pace, watch), watch->now_us));
-    return least(wait, excess(pace->census_us + LONGEST_CENSUS_WAIT_US, watch->now_us));
+            min(wait, excess(pace->census_us + pause_before_arrival(pace, watch), watch->now_us));
+    return min(wait, excess(pace->census_us + LONGEST_CENSUS_WAIT_US, watch->now_us));
 }
 
 uint64_t pace_pause_us(struct pace *pace, const struct watch *watch)
@@ -133,13 +133,13 @@ uint64_t pace_pause_us(struct pace *pace, const struct watch *watch)
 
     pause = gauges_need_census(watch)
                 ? SECOND
-                : most(pause, budget_wait_us(&pace->gauges, share, watch->now_us));
-    pause = least(pause, pause_before_arrival(pace, watch));
-    pause = least(pause, most(pace_wait_for_census_us(pace, watch), SHORTEST_PAUSE_US));
+                : max(pause, budget_wait_us(&pace->gauges, share, watch->now_us));
+    pause = min(pause, pause_before_arrival(pace, watch));
+    pause = min(pause, max(pace_wait_for_census_us(pace, watch), SHORTEST_PAUSE_US));
     if (watch->unexplained_kill_us)
-        pause = least(pause, (uint64_t)2 * SHORTEST_PAUSE_US);
+        pause = min(pause, (uint64_t)2 * SHORTEST_PAUSE_US);
     if (plan->options.after_us && !watch->state->trigger_counts[TRIGGER_SECONDS])
-        pause = least(pause, most(excess(plan->started_us + plan->options.after_us, watch->now_us),
-                                  MILLISECOND));
+        pause = min(pause, max(excess(plan->started_us + plan->options.after_us, watch->now_us),
+                               MILLISECOND));
     return pause;
 }

@@ -61,9 +61,9 @@ void publish_verdict(const struct publication *publication)
                          : 0;
     symbols_resolve(
         collection.records, collection.count,
-        &(struct symbol_search){.memory = most(limit / SHARE_OF_LIMIT_FOR_NAMES, MEMORY_FOR_NAMES),
-                                .deadline_us = least(publication->deadline_us + 3 * SECOND,
-                                                     clock_now_us() + 5 * SECOND)});
+        &(struct symbol_search){.memory = max(limit / SHARE_OF_LIMIT_FOR_NAMES, MEMORY_FOR_NAMES),
+                                .deadline_us = min(publication->deadline_us + 3 * SECOND,
+                                                   clock_now_us() + 5 * SECOND)});
 
     struct verdict *verdict = verdict_create(collection.records, collection.count, &focus);
     if (verdict) {

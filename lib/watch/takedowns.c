@@ -67,7 +67,7 @@ static void add_up_the_dead(const struct state *state, struct event *event)
         if (!was_cut_down(process, event->since_us))
             continue;
         event->usage.anonymous += watched_own_bytes(process);
-        event->usage.shared = most(event->usage.shared, process->status.memory.shared);
+        event->usage.shared = max(event->usage.shared, process->status.memory.shared);
         event->usage_us = process->seen_us;
     }
     event->fill = event->usage.used = event->usage.anonymous + event->usage.shared;
@@ -85,7 +85,7 @@ void takedowns_judge(struct watch *watch)
         return;
     EACH_WATCHED (process, state) {
         if (was_cut_down(process, 0) && is_sizeable(state, process))
-            last_gone_us = most(last_gone_us, process->gone_us);
+            last_gone_us = max(last_gone_us, process->gone_us);
     }
     if (was_cancelled(state, state->ending == ENDED_UNSEEN ? state->looked_us : last_gone_us))
         return;

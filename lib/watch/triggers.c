@@ -111,11 +111,11 @@ uint64_t triggers_limit_headroom(const struct watch *watch)
         /* The last look before a kill is evidence too. A limit that nothing enforces is left
          * behind. */
         if (limit->hard_bytes || fill < limit->bytes + limit->bytes / 4)
-            headroom = least(headroom, excess(most(limit->bytes, limit->hard_bytes), fill));
+            headroom = min(headroom, excess(max(limit->bytes, limit->hard_bytes), fill));
         for (uint32_t index = 0; index < levels->count; index++)
             if (!(state->fired_levels >> index & 1))
                 headroom =
-                    least(headroom, excess(level_bytes(levels->at[index], limit->bytes), fill));
+                    min(headroom, excess(level_bytes(levels->at[index], limit->bytes), fill));
     }
     return headroom;
 }
@@ -158,7 +158,7 @@ struct stack_check {
 static void check_stack(struct stack_check *check, struct watched *process,
                         struct ledger_stack_use use)
 {
-    uint64_t whole = use.size ? least(use.size, check->limit) : check->limit;
+    uint64_t whole = use.size ? min(use.size, check->limit) : check->limit;
 
     if (use.used > process->deepest_stack.used)
         process->deepest_stack = use;
@@ -233,7 +233,7 @@ static bool has_reached(struct watch *watch, struct watched *process, enum trigg
     uint64_t mark = mark_of(process, (enum process_level)trigger);
     text_copy(detail, size, figure_bytes(threshold).text);
     if (mark < threshold)
-        watch->process_headroom = least(watch->process_headroom, threshold - mark);
+        watch->process_headroom = min(watch->process_headroom, threshold - mark);
     return mark >= threshold;
 }
 
@@ -275,8 +275,8 @@ void triggers_check_processes(struct watch *watch)
     EACH_WATCHED (process, state) {
         if (process->role != ROLE_JOB || process->signals_seen >= process->totals.signal_count)
             continue;
-        process->signals_seen = (uint32_t)most(process->signals_seen,
-                                               excess(process->totals.signal_count, EVENT_SLOTS));
+        process->signals_seen =
+            (uint32_t)max(process->signals_seen, excess(process->totals.signal_count, EVENT_SLOTS));
         for (; process->signals_seen < process->totals.signal_count; process->signals_seen++)
             triggers_signal_arrived(watch, process->totals.last_signal, watch->state->judged_us,
                                     &process->signal_round);

@@ -46,7 +46,7 @@ struct watch *watch_open(const char *spool_path, int spool, int state_fd, struct
 
 void watch_survey(struct watch *watch)
 {
-    struct gauge_reading readings[MOST_LIMITS];
+    struct gauge_reading readings[MAX_LIMITS];
     /* Long after the end, the cgroup and the count of kills may be other jobs'. */
     bool is_late = watch->state->ending == ENDED_UNSEEN;
 

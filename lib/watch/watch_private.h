@@ -14,8 +14,8 @@ struct watch {
     bool is_moving; /* the use of the limit changed between the last two censuses */
     uint64_t now_us;
     uint64_t deadline_us; /* of the finisher */
-    struct cgroup_gauge cgroups[MOST_LIMITS];
-    int status_fds[MOST_WATCHED], ledger_fds[MOST_WATCHED];
+    struct cgroup_gauge cgroups[MAX_LIMITS];
+    int status_fds[MAX_WATCHED], ledger_fds[MAX_WATCHED];
     pid_t dump_children[EVENT_SLOTS];
     struct map slots_by_pid, foreign_ledgers;
     uint64_t unexplained_kill_us; /* since when the count has been up with no victim in sight */
@@ -57,8 +57,8 @@ struct gauge_reading {
     uint64_t fill;
     bool is_valid;
 };
-void gauges_read(struct watch *watch, struct gauge_reading readings[MOST_LIMITS]);
-void gauges_note(struct watch *watch, const struct gauge_reading readings[MOST_LIMITS]);
+void gauges_read(struct watch *watch, struct gauge_reading readings[MAX_LIMITS]);
+void gauges_note(struct watch *watch, const struct gauge_reading readings[MAX_LIMITS]);
 void gauges_note_slow_figures(struct watch *watch);
 bool gauges_need_census(const struct watch *watch);
 

@@ -19,7 +19,7 @@ static inline void render_all(const struct record *record, FILE *sink)
         return;
     page_open(&page, LOG_PREFIX, false);
     text_write_verdict(&page, verdict, "dir");
-    if (page.line_count > MOST_VERDICT_LINES)
+    if (page.line_count > MAX_VERDICT_LINES)
         abort();
     text_write_report(&page, verdict, 10);
     text_write_status(&page, verdict);

@@ -64,7 +64,7 @@ static void use(int fd, const struct ledger *ledger)
 
     process->held = 2 * MIB;
     process->age_s = 0;
-    sites_capture(&builder, process, fd, ledger, &(struct look){0}, false, 8);
+    sites_capture(&builder, process, fd, ledger, &(struct page_scan){0}, false, 8);
     builder_stack(&builder, ledger, ledger->header.failure.frames, ledger->header.failure.depth,
                   false);
     profile_write(sink, &(struct profile){&record,

@@ -43,8 +43,8 @@ TEST(scattered_pages_are_estimated)
 TEST(pages_that_a_new_child_shares_are_still_its_parents)
 {
     static volatile char data[64 * MIB];
-    struct look_request request = {.pid = getpid(), .status_fd = proc_open(getpid(), "status")};
-    struct look look;
+    struct scan_request request = {.pid = getpid(), .status_fd = proc_open(getpid(), "status")};
+    struct page_scan look;
 
     for (size_t at = 0; at < sizeof data; at += 4 * KIB)
         data[at] = 1;
@@ -52,7 +52,7 @@ TEST(pages_that_a_new_child_shares_are_still_its_parents)
     assert_true(child >= 0);
     if (child == 0)
         _exit(pause());
-    bool has_looked = look_take(&request, &look);
+    bool has_looked = page_scan_take(&request, &look);
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     close(request.status_fd);
@@ -90,10 +90,10 @@ TEST(mappings_are_told_apart)
 
 TEST(an_array_that_was_seen_untouched_is_not_blamed_for_what_came_later)
 {
-    struct look look = {.own = 40 * MIB,
-                        .in_sites = 40 * MIB,
-                        .site_count = 2,
-                        .sites = {{1, 500 * MIB, 4 * KIB}, {2, 40 * MIB, 40 * MIB - 4 * KIB}}};
+    struct page_scan look = {.own = 40 * MIB,
+                             .in_sites = 40 * MIB,
+                             .site_count = 2,
+                             .sites = {{1, 500 * MIB, 4 * KIB}, {2, 40 * MIB, 40 * MIB - 4 * KIB}}};
     struct claim claims[] = {{1, false, 0, 500 * MIB, 1}, {2, false, 0, 70 * MIB, 70}};
     struct parts parts;
 
@@ -110,7 +110,7 @@ TEST(with_no_look_a_vast_request_gets_only_what_is_left)
         {1, false, 0, 4 * GIB, 1}, {2, false, 0, 90 * MIB, 1}, {3, false, 8 * MIB, 0, 0}};
     struct parts parts;
 
-    reconcile(claims, 3, &(struct look){0}, 100 * MIB, true, &parts);
+    reconcile(claims, 3, &(struct page_scan){0}, 100 * MIB, true, &parts);
     assert_int_equal(claims[0].resident, 2 * MIB);
     assert_int_equal(claims[1].resident, 90 * MIB);
     assert_int_equal(claims[1].low, 0);
@@ -122,7 +122,7 @@ TEST(whatever_the_input_ranges_hold_their_estimate_and_parts_fit)
     unsigned seed = 1;
 
     for (int round = 0; round < 5000; round++) {
-        struct look look = {.site_count = 3};
+        struct page_scan look = {.site_count = 3};
         struct claim claims[4];
         struct parts parts;
         uint64_t sum = 0;
@@ -130,7 +130,7 @@ TEST(whatever_the_input_ranges_hold_their_estimate_and_parts_fit)
         for (uint32_t i = 0; i < ARRAY_LENGTH(claims); i++) {
             claims[i] = (struct claim){i, i % 2, rand_r(&seed) % 20 * MIB,
                                        rand_r(&seed) % 200 * MIB, rand_r(&seed) % 20};
-            look.sites[i] = (struct look_site){i, (1 + rand_r(&seed) % 200) * MIB, 0};
+            look.sites[i] = (struct scanned_site){i, (1 + rand_r(&seed) % 200) * MIB, 0};
             look.sites[i].resident = (uint64_t)rand_r(&seed) % look.sites[i].live;
             look.in_sites += look.sites[i].resident;
         }

@@ -253,7 +253,7 @@ TEST(many_nodes_that_die_alike_make_a_short_verdict)
         }
     }
     judge(records, NODES);
-    assert_true(line_count <= MOST_VERDICT_LINES);
+    assert_true(line_count <= MAX_VERDICT_LINES);
     assert_contains(text, "199 more nodes failed too");
     assert_contains(text, "3200 ranks held 1.0 GiB to 1.0 GiB");
     assert_contains(text, "~200 GiB");

@@ -1,4 +1,4 @@
-#include "lib/inspect/look.h"
+#include "lib/inspect/page_scan.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -15,7 +15,7 @@
 #include "lib/inspect/pagemap.h"
 #include "lib/inspect/shared.h"
 
-enum { EFFORT = 384, MOST_EFFORT_FOR_ONE = 96, MOST_BLOCKS = 96, MOST_AREAS_OF_A_KIND = 32 };
+enum { EFFORT = 384, MAX_EFFORT_FOR_ONE = 96, MAX_BLOCKS = 96, MAX_AREAS_OF_A_KIND = 32 };
 enum { HUGE_PAGE = 2 << 20, HUGE_PAGE_SAMPLES = 3 };
 
 struct stack_residence {
@@ -24,7 +24,7 @@ struct stack_residence {
 };
 
 struct survey {
-    const struct look_request *request;
+    const struct scan_request *request;
     struct proc_status status;
     struct areas areas;
     int pagemap;
@@ -44,15 +44,15 @@ static bool uses_glibc_allocator(const struct ledger *ledger)
 uint64_t look_small_block_bytes(const struct ledger *ledger, const struct ledger_block *block)
 {
     bool has_header = block->state != BLOCK_MAPPING && uses_glibc_allocator(ledger);
-    uint64_t chunk = has_header ? most(round_up(block->size + 8, 16), 32) : block->size;
+    uint64_t chunk = has_header ? max(round_up(block->size + 8, 16), 32) : block->size;
 
     return (uint64_t)((double)chunk / block->probability);
 }
 
 static unsigned effort_for(uint64_t bytes, uint64_t total)
 {
-    return (unsigned)least((uint64_t)((double)bytes / (double)most(total, 1) * EFFORT),
-                           MOST_EFFORT_FOR_ONE);
+    return (unsigned)min((uint64_t)((double)bytes / (double)max(total, 1) * EFFORT),
+                         MAX_EFFORT_FOR_ONE);
 }
 
 static void count_block(const struct ledger_block *block, void *argument)
@@ -68,12 +68,12 @@ static void count_block(const struct ledger_block *block, void *argument)
         survey->stacks[block->stack].live += bytes;
         survey->large_count++;
         /* A vast reservation must not use up the effort that the rest deserves. */
-        survey->large_bytes += least(bytes, survey->status.memory.resident);
+        survey->large_bytes += min(bytes, survey->status.memory.resident);
     }
     if (area && area->kind == AREA_ALLOCATOR)
         survey->in_allocator += bytes;
     else if (area && (area->kind == AREA_THREAD_STACK || area->kind == AREA_STATIC))
-        area->unmerged_end = least(area->unmerged_end, block->address);
+        area->unmerged_end = min(area->unmerged_end, block->address);
 }
 
 static void probe_block(const struct ledger_block *block, void *argument)
@@ -86,16 +86,15 @@ static void probe_block(const struct ledger_block *block, void *argument)
     if (block->size < LARGE_BLOCK)
         return;
     uint64_t weight = ledger_block_weight(block);
-    unsigned effort =
-        effort_for(least(weight, survey->status.memory.resident), survey->large_bytes);
+    unsigned effort = effort_for(min(weight, survey->status.memory.resident), survey->large_bytes);
     /* Of many like blocks, an even share is probed. */
-    if (effort < 4 && survey->large_seen++ % (survey->large_count / MOST_BLOCKS + 1) != 0)
+    if (effort < 4 && survey->large_seen++ % (survey->large_count / MAX_BLOCKS + 1) != 0)
         return;
 
     struct presence found = pagemap_measure(survey->pagemap, block->address,
                                             block->address + block->size, kinds, effort);
     double scale = (double)weight / (double)block->size *
-                   (effort < 4 ? (double)(uint64_t)(survey->large_count / MOST_BLOCKS + 1) : 1);
+                   (effort < 4 ? (double)(uint64_t)(survey->large_count / MAX_BLOCKS + 1) : 1);
     sums->probed += (uint64_t)((double)block->size * scale);
     sums->probed_resident += (uint64_t)((double)found.bytes * scale);
     survey->shared_bytes += (uint64_t)((double)found.shared_bytes * scale);
@@ -109,9 +108,9 @@ static int by_live(const void *a, const void *b)
                       ((const struct stack_residence *)b)->live);
 }
 
-static void survey_sites(struct survey *survey, struct look *look)
+static void survey_sites(struct survey *survey, struct page_scan *look)
 {
-    const struct look_request *request = survey->request;
+    const struct scan_request *request = survey->request;
     size_t count = request->ledger->header.counts[LEDGER_STACKS];
 
     survey->stacks = memory_zeroed(count, sizeof *survey->stacks);
@@ -123,16 +122,17 @@ static void survey_sites(struct survey *survey, struct look *look)
 
     look->live = request->ledger->header.status.live_bytes;
     look->in_sites = survey->small_bytes;
-    look->in_shared_sites = least(survey->shared_bytes, survey->status.memory.shared);
+    look->in_shared_sites = min(survey->shared_bytes, survey->status.memory.shared);
     for (const struct stack_residence *sums = survey->stacks;
          sums < survey->stacks + count && sums->live; sums++) {
         double share = sums->probed ? (double)sums->probed_resident / (double)sums->probed : 1;
         uint64_t resident =
-            least((uint64_t)((double)sums->live * share), survey->status.memory.resident);
+            min((uint64_t)((double)sums->live * share), survey->status.memory.resident);
 
         look->in_sites += resident;
-        if (sums->probed && look->site_count < LOOK_SITES)
-            look->sites[look->site_count++] = (struct look_site){sums->hash, sums->live, resident};
+        if (sums->probed && look->site_count < SCANNED_SITES)
+            look->sites[look->site_count++] =
+                (struct scanned_site){sums->hash, sums->live, resident};
     }
     free(survey->stacks);
 }
@@ -154,17 +154,17 @@ static struct kind_total measure_kind(const struct survey *survey, enum area_kin
     uint64_t seen = 0;
 
     for (const struct area *area = survey->areas.items; area < end; area++) {
-        size += area->kind == kind ? least(area->unmerged_end - area->start, resident) : 0;
+        size += area->kind == kind ? min(area->unmerged_end - area->start, resident) : 0;
         total.count += area->kind == kind;
     }
     for (const struct area *area = survey->areas.items; area < end; area++) {
-        unsigned effort = effort_for(least(area->unmerged_end - area->start, resident), size) / 2;
-        uint64_t stands_for = effort < 8 ? total.count / MOST_AREAS_OF_A_KIND + 1 : 1;
+        unsigned effort = effort_for(min(area->unmerged_end - area->start, resident), size) / 2;
+        uint64_t stands_for = effort < 8 ? total.count / MAX_AREAS_OF_A_KIND + 1 : 1;
 
         if (area->kind != kind || (stands_for > 1 && seen++ % stands_for != 0))
             continue;
         struct presence found = pagemap_measure(survey->pagemap, area->start, area->unmerged_end,
-                                                page_kinds, most(effort, 8));
+                                                page_kinds, max(effort, 8));
         total.bytes += found.bytes * stands_for;
         if (found.bytes > total.in_largest.bytes) {
             total.largest = area;
@@ -174,7 +174,7 @@ static struct kind_total measure_kind(const struct survey *survey, enum area_kin
     return total;
 }
 
-static void note_static_place(pid_t pid, const struct kind_total *statics, struct look *look)
+static void note_static_place(pid_t pid, const struct kind_total *statics, struct page_scan *look)
 {
     char path[PATH_MAX];
     struct stat status;
@@ -184,7 +184,7 @@ static void note_static_place(pid_t pid, const struct kind_total *statics, struc
         look->static_path[0] = '\0';
     /* Only for data that matters, since this touches the program's file system. */
     text_format(path, sizeof path, "/proc/%d/root%s", (int)pid, look->static_path);
-    if (!statics->largest || look->statics < most(look->own / 16, MIB) || stat(path, &status) < 0) {
+    if (!statics->largest || look->statics < max(look->own / 16, MIB) || stat(path, &status) < 0) {
         look->static_path[0] = '\0';
         return;
     }
@@ -194,7 +194,7 @@ static void note_static_place(pid_t pid, const struct kind_total *statics, struc
 
 /* Shares out what the sites do not explain. */
 static void survey_areas(const struct survey *survey, const struct proc_origin *origin,
-                         struct look *look)
+                         struct page_scan *look)
 {
     const struct ledger *ledger = survey->request->ledger;
     bool keeps_shared = survey->request->has_forked_children && !origin->forked;
@@ -211,25 +211,25 @@ static void survey_areas(const struct survey *survey, const struct proc_origin *
 
         /* Its own blocks are cut out of merged areas, or are shared with its own children. */
         look->own =
-            least(look->own,
-                  most(statics.bytes + main_stack + threads.bytes + allocator + other, own_sites));
+            min(look->own,
+                max(statics.bytes + main_stack + threads.bytes + allocator + other, own_sites));
         look->inherited = survey->status.memory.anonymous - look->own;
     }
 
     uint64_t rest = excess(look->own + look->in_shared_sites, look->in_sites);
-    look->stacks = least(rest, main_stack + (survey->status.threads > 1 ? threads.bytes : 0));
+    look->stacks = min(rest, main_stack + (survey->status.threads > 1 ? threads.bytes : 0));
     rest -= look->stacks;
-    look->statics = least(rest, statics.bytes);
+    look->statics = min(rest, statics.bytes);
     rest -= look->statics;
     note_static_place(survey->request->pid, &statics, look);
 
     uint64_t freed = ledger ? excess(ledger->header.status.peak_bytes, look->live) : 0;
     if (origin->forked) {
-        look->retained = least(rest, freed);
+        look->retained = min(rest, freed);
         look->copied = rest - look->retained;
     } else if (ledger &&
                !(ledger->header.status.gaps & (GAP_NO_SPACE | GAP_STALLED | GAP_DAMAGED))) {
-        look->retained = least(
+        look->retained = min(
             rest, uses_glibc_allocator(ledger) ? excess(allocator, survey->in_allocator) : freed);
     }
 }
@@ -265,20 +265,20 @@ static bool has_sparse_huge_pages(const struct survey *survey)
     return sparse;
 }
 
-static bool is_running(const struct look_request *request, struct proc_status *status)
+static bool is_running(const struct scan_request *request, struct proc_status *status)
 {
     return proc_reread_status(request->status_fd, status) && !status->killed &&
            status->memory.resident > 0;
 }
 
 /* The sites and the pages are then of different moments. */
-static bool has_changed_much(const struct look_request *request, const struct look *look)
+static bool has_changed_much(const struct scan_request *request, const struct page_scan *look)
 {
     struct ledger_header now;
 
     return request->ledger && ledger_read_header(request->ledger_fd, &now) &&
            difference(now.status.live_bytes + now.status.pending_bytes, look->live) >
-               most(look->own / 4, 4 * MIB);
+               max(look->own / 4, 4 * MIB);
 }
 
 static bool read_areas(pid_t pid, const struct proc_origin *origin, struct areas *areas)
@@ -295,10 +295,10 @@ static bool read_areas(pid_t pid, const struct proc_origin *origin, struct areas
     return areas->count > 0;
 }
 
-static bool look_once(const struct look_request *request, struct look *look)
+static bool look_once(const struct scan_request *request, struct page_scan *look)
 {
     struct survey survey = {.request = request, .pagemap = proc_open(request->pid, "pagemap")};
-    struct look taken = {.time_us = clock_now_us()};
+    struct page_scan taken = {.time_us = clock_now_us()};
     struct proc_origin origin;
     bool succeeded = survey.pagemap >= 0 && is_running(request, &survey.status) &&
                      proc_read_origin(request->pid, &origin) &&
@@ -330,10 +330,10 @@ static void note_child(pid_t pid, void *has_child)
 
 /* A fork that the caller does not know of makes the process's pages seem never to have been
  * written. */
-bool look_take(const struct look_request *request, struct look *look)
+bool page_scan_take(const struct scan_request *request, struct page_scan *look)
 {
-    struct look_request again = *request;
-    struct look taken;
+    struct scan_request again = *request;
+    struct page_scan taken;
 
     if (!look_once(request, &taken))
         return false;

@@ -1,21 +1,21 @@
 /* A look at a running process's page tables: what is resident, by site and by kind. Its cost does
  * not grow with the size of the process. The result holds no pointer, and outlives the process in
  * the watcher's state. */
-#ifndef MALT_DUMP_INSPECT_LOOK_H
-#define MALT_DUMP_INSPECT_LOOK_H
+#ifndef MALT_DUMP_INSPECT_PAGE_SCAN_H
+#define MALT_DUMP_INSPECT_PAGE_SCAN_H
 
 #include "lib/ledger/reader.h"
 #include "lib/system/proc.h"
 
-enum { LOOK_SITES = 24, LARGE_BLOCK = 16 << 10 };
+enum { SCANNED_SITES = 24, LARGE_BLOCK = 16 << 10 };
 
 /* A stack's blocks of LARGE_BLOCK and more. Smaller ones are taken to be resident. */
-struct look_site {
+struct scanned_site {
     uint32_t stack_hash;
     uint64_t live, resident;
 };
 
-struct look {
+struct page_scan {
     uint64_t time_us;   /* 0 if there has been none */
     uint64_t own;       /* private resident bytes, less those shared with its parent */
     uint64_t inherited; /* those */
@@ -29,10 +29,10 @@ struct look {
     char shared_path[128];
     char bound_nodes[32];
     uint32_t site_count;
-    struct look_site sites[LOOK_SITES];
+    struct scanned_site sites[SCANNED_SITES];
 };
 
-struct look_request {
+struct scan_request {
     pid_t pid;
     int status_fd;
     int ledger_fd;
@@ -43,7 +43,7 @@ struct look_request {
 
 /* False, with the look unchanged, if the process is gone or dying, changed much meanwhile, or may
  * not be looked at. */
-bool look_take(const struct look_request *request, struct look *look);
+bool page_scan_take(const struct scan_request *request, struct page_scan *look);
 
 /* The resident bytes that a small sample stands for, the allocator's header and rounding included.
  */
