@@ -120,13 +120,13 @@ static void thin(uint32_t id)
 void blocks_make_room(void)
 {
     const struct table *blocks = &agent.sections[LEDGER_BLOCKS];
+    uint32_t capacity = blocks->capacity - LEDGER_THREAD_BLOCKS;
 
     /* Unmapping the middle of a range takes a block too. */
-    if (agent.live_blocks + 2 < blocks->capacity)
+    if (agent.live_blocks + 2 < capacity)
         return;
     ledger_note_gap(GAP_THINNED);
-    for (int i = 0; i < MAX_WIDENINGS_AT_ONCE && agent.live_blocks > blocks->capacity / 4 * 3;
-         i++) {
+    for (int i = 0; i < MAX_WIDENINGS_AT_ONCE && agent.live_blocks > capacity / 4 * 3; i++) {
         agent.interval = agent.interval ? 2 * agent.interval : FIRST_WIDENED_INTERVAL;
         agent.header->status.interval = agent.interval;
         for (uint32_t id = 0; id < blocks->count; id++)

@@ -143,7 +143,7 @@ static uint32_t recycle(struct trace trace)
 uint32_t stacks_intern(const struct registers *caller, enum ledger_stack_kind kind)
 {
     struct trace trace = {.frames = agent.frames, .kind = kind};
-    bool releases = kind >= LEDGER_HEAP_RELEASE;
+    bool releases = ledger_kind_is_release(kind);
 
     trace.depth = walk_stack(caller, agent.frames, releases ? 1 : LEDGER_MAX_DEPTH, &trace.cut);
     if (trace.depth == LEDGER_MAX_DEPTH && trace.cut)

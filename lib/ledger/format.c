@@ -17,10 +17,12 @@ static const struct {
     [LEDGER_SCRIPT_LINES] = {sizeof(struct ledger_script_line), 1 << 14, 1 << 17},
     [LEDGER_STACKS] = {sizeof(struct ledger_stack), 1 << 14, 1 << 18},
     [LEDGER_FRAMES] = {sizeof(uint32_t), 1 << 19, 1 << 23},
-    [LEDGER_BLOCKS] = {sizeof(struct ledger_block), 1 << 14, 1 << 22},
+    [LEDGER_BLOCKS] = {sizeof(struct ledger_block), (1 << 14) + LEDGER_THREAD_BLOCKS,
+                       (1 << 22) + LEDGER_THREAD_BLOCKS},
     [LEDGER_TALLIES] = {sizeof(struct ledger_tally), 1 << 12, 1 << 17},
     [LEDGER_THREADS] = {sizeof(struct ledger_thread), 256, 4096},
     [LEDGER_THREAD_STACKS] = {sizeof(struct ledger_thread_stack), 1 << 14, 1 << 14},
+    [LEDGER_SEGMENTS] = {sizeof(struct ledger_segment), 2048, 2048},
 };
 
 uint64_t ledger_layout(bool exact, struct ledger_extent extents[LEDGER_SECTION_COUNT])

@@ -14,7 +14,7 @@
 #include "lib/base/hash.h"
 #include "lib/ledger/history.h"
 
-#define LEDGER_MAGIC 0x02524547444c444dU /* "MDLDGER" and a version */
+#define LEDGER_MAGIC 0x03524547444c444dU /* "MDLDGER" and a version */
 #define LEDGER_PREFIX "ledger-"
 
 enum {
@@ -24,6 +24,7 @@ enum {
     LEDGER_STEP_SIZE = 32,
     LEDGER_COMMAND_SIZE = 256,
     LEDGER_CGROUP_SIZE = 384,
+    LEDGER_THREAD_BLOCKS = 4096, /* the part of LEDGER_BLOCKS that is kept for threads' stacks */
 };
 
 enum ledger_section {
@@ -36,6 +37,7 @@ enum ledger_section {
     LEDGER_TALLIES,
     LEDGER_THREADS,
     LEDGER_THREAD_STACKS,
+    LEDGER_SEGMENTS,
     LEDGER_SECTION_COUNT
 };
 
@@ -53,6 +55,10 @@ struct ledger_module {
     uint8_t build_id[LEDGER_BUILD_ID_SIZE];
 };
 
+/* The function of a script line with no file and no number. The frames before it are a thread's
+ * own, and those after it are the script frames of the call that created the thread. */
+#define LEDGER_THREAD_MARKER "<thread>"
+
 struct ledger_script_line {
     uint32_t function, file; /* offsets in the text section */
     uint32_t line;
@@ -69,8 +75,23 @@ enum ledger_stack_kind {
     LEDGER_MAPPING,
     LEDGER_HEAP_RELEASE,
     LEDGER_MAPPING_RELEASE,
+    /* A call of pthread_create. Its live bytes are the reserved size of the threads' stacks. */
+    LEDGER_THREAD_STACK,
+    /* A call that mapped a segment. It has no live bytes; live_count is its number of segments. */
+    LEDGER_SEGMENT,
     LEDGER_STACK_KIND_COUNT
 };
+
+/* Whether a stack of this kind counts towards the process's live bytes and peak. */
+static inline bool ledger_kind_is_allocation(unsigned kind)
+{
+    return kind == LEDGER_HEAP || kind == LEDGER_MAPPING;
+}
+
+static inline bool ledger_kind_is_release(unsigned kind)
+{
+    return kind == LEDGER_HEAP_RELEASE || kind == LEDGER_MAPPING_RELEASE;
+}
 
 struct ledger_stack {
     uint32_t first_frame;
@@ -96,16 +117,33 @@ struct ledger_stack {
     struct history history;
 };
 
-enum ledger_block_state { BLOCK_UNUSED, BLOCK_HEAP, BLOCK_MAPPING, BLOCK_MOVING };
+enum ledger_block_state {
+    BLOCK_UNUSED,
+    BLOCK_HEAP,
+    BLOCK_MAPPING,
+    BLOCK_MOVING, /* a heap block that realloc is working on */
+    /* A thread's stack, without its guard page, until the thread is joined, or is detached and has
+     * ended. If the program supplied the memory, it may also lie within a heap block or mapping. */
+    BLOCK_THREAD_STACK,
+};
 
 /* A live sample. It stands for size / probability bytes. */
 struct ledger_block {
     uint64_t address;
     uint64_t size;
-    uint64_t born_us : 62;
-    uint64_t state : 2;
+    uint64_t born_us : 61;
+    uint64_t state : 3;
     uint32_t stack;
     float probability;
+};
+
+/* A file in memory (tmpfs, memfd, POSIX shared memory) that was mapped shared and writable, with
+ * the first call that did so. It stays listed after munmap, since a descriptor can keep it alive.
+ * The section is a ring: when it is full, a new segment replaces the oldest. */
+struct ledger_segment {
+    uint64_t device, inode; /* as stat gives them */
+    uint64_t born_us;
+    uint32_t stack; /* of kind LEDGER_SEGMENT */
 };
 
 enum ledger_tally_kind {

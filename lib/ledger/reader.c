@@ -134,6 +134,14 @@ static bool is_stack(const struct ledger *ledger, const struct ledger_stack *sta
            stack->history.doublings <= HISTORY_MAX_DOUBLINGS;
 }
 
+static void add_to_totals(struct ledger_status *status, const struct ledger_stack *stack)
+{
+    if (!ledger_kind_is_allocation(stack->kind))
+        return;
+    status->live_bytes = min(status->live_bytes + stack->live_bytes, IMPOSSIBLE_TOTAL);
+    status->live_count += stack->live_count;
+}
+
 /* The header is read first, so a running process may have published a stack whose frames are past
  * the count that we saw, or may be reusing it. Such a stack is new or idle, and is left out. */
 static bool check_stacks(int fd, struct ledger *ledger)
@@ -167,8 +175,7 @@ static bool check_stacks(int fd, struct ledger *ledger)
             stack->live_count++;
             history_record(&stack->history, status->last_us, stack->live_bytes);
         }
-        status->live_bytes = min(status->live_bytes + stack->live_bytes, IMPOSSIBLE_TOTAL);
-        status->live_count += stack->live_count;
+        add_to_totals(status, stack);
     }
     return intact;
 }
@@ -213,6 +220,23 @@ static bool check_activity(struct ledger *ledger)
     return intact;
 }
 
+/* A running process may be replacing a segment, or may have added its stack since the stacks were
+ * read. So one that cannot be used is left out, and is no sign of damage. */
+static void drop_unusable_segments(struct ledger *ledger)
+{
+    uint32_t *counts = ledger->header.counts;
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < counts[LEDGER_SEGMENTS]; i++) {
+        struct ledger_segment segment = ledger->segments[i];
+
+        if (segment.stack < counts[LEDGER_STACKS] && segment.born_us < IMPOSSIBLE_TIME &&
+            ledger->stacks[segment.stack].kind == LEDGER_SEGMENT)
+            ledger->segments[kept++] = segment;
+    }
+    counts[LEDGER_SEGMENTS] = kept;
+}
+
 struct ledger *ledger_load(int fd)
 {
     struct ledger *ledger = memory_zeroed(1, sizeof *ledger);
@@ -236,10 +260,12 @@ struct ledger *ledger_load(int fd)
     ledger->text = read_section(fd, ledger, LEDGER_TEXT);
     ledger->tallies = read_section(fd, ledger, LEDGER_TALLIES);
     ledger->threads = read_section(fd, ledger, LEDGER_THREADS);
+    ledger->segments = read_section(fd, ledger, LEDGER_SEGMENTS);
 
     bool intact = check_stacks(fd, ledger);
     intact &= check_names(ledger);
     intact &= check_activity(ledger);
+    drop_unusable_segments(ledger);
     if (!intact)
         ledger->header.status.gaps |= GAP_DAMAGED;
     return ledger;
@@ -264,8 +290,7 @@ void ledger_rewind(struct ledger *ledger)
             history_record(&stack->history, failure->time_us, stack->live_bytes);
             ledger->is_rewound = true;
         }
-        status->live_bytes = min(status->live_bytes + stack->live_bytes, IMPOSSIBLE_TOTAL);
-        status->live_count += stack->live_count;
+        add_to_totals(status, stack);
     }
 }
 
@@ -280,6 +305,7 @@ void ledger_destroy(struct ledger *ledger)
     free(ledger->frames);
     free(ledger->tallies);
     free(ledger->threads);
+    free(ledger->segments);
     free(ledger);
 }
 
@@ -295,7 +321,7 @@ void ledger_each_block(int fd, const struct ledger *ledger, ledger_block_fn *vis
             read_items(fd, &ledger->header, LEDGER_BLOCKS, first, count, &unused);
 
         for (const struct ledger_block *block = blocks; block < blocks + count; block++)
-            if (block->state != BLOCK_UNUSED &&
+            if (block->state != BLOCK_UNUSED && block->state <= BLOCK_THREAD_STACK &&
                 block->stack < ledger->header.counts[LEDGER_STACKS] && block->size > 0 &&
                 block->size < IMPOSSIBLE_LIVE && block->address < IMPOSSIBLE_TOTAL &&
                 block->probability <= 1 &&

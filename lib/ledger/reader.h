@@ -14,14 +14,16 @@ struct ledger {
     uint32_t *frames;
     struct ledger_tally *tallies;
     struct ledger_thread *threads;
-    size_t size;     /* of this copy */
-    bool is_rewound; /* its stacks are of an earlier time than its blocks */
+    struct ledger_segment *segments; /* in no particular order */
+    size_t size;                     /* of this copy */
+    bool is_rewound;                 /* its stacks are of an earlier time than its blocks */
 };
 
 /* False if the file is no ledger, or not one yet, or no longer. */
 bool ledger_read_header(int fd, struct ledger_header *header);
 
-/* NULL in the same cases. The status's live totals are those of the stacks that were read. */
+/* NULL in the same cases. The status's live totals are those of the heap and mapping stacks that
+ * were read. */
 struct ledger *ledger_load(int fd);
 void ledger_destroy(struct ledger *ledger);
 
@@ -29,7 +31,7 @@ void ledger_destroy(struct ledger *ledger);
  * out. */
 void ledger_rewind(struct ledger *ledger);
 
-/* The live samples, which can be many and are therefore not kept. */
+/* The live samples and threads' stacks, which can be many and are therefore not kept. */
 typedef void ledger_block_fn(const struct ledger_block *block, void *context);
 void ledger_each_block(int fd, const struct ledger *ledger, ledger_block_fn *visit, void *context);
 

@@ -239,7 +239,7 @@ static json_t *domains_of(const struct ledger *ledger)
     for (uint32_t id = 0; id < ledger->header.counts[LEDGER_STACKS]; id++) {
         const struct ledger_stack *stack = &ledger->stacks[id];
 
-        if (stack->kind < LEDGER_HEAP_RELEASE) {
+        if (ledger_kind_is_allocation(stack->kind)) {
             counts[stack->kind] += stack->sizes.count;
             sums[stack->kind] += (double)stack->sizes.sum;
             at_peak[stack->kind] += (double)ledger_bytes_at_peak(ledger, stack);

@@ -42,9 +42,11 @@ uint64_t profile_runtime_us(const struct profile *profile)
                profile->ledger->header.status.last_us);
 }
 
+/* MALT's format has no place for threads' stacks or shared segments. */
 static bool is_used(const struct ledger_stack *stack)
 {
-    return stack->sizes.count > 0 || stack->live_bytes > 0 || stack->zero_count > 0;
+    return (ledger_kind_is_allocation(stack->kind) || ledger_kind_is_release(stack->kind)) &&
+           (stack->sizes.count > 0 || stack->live_bytes > 0 || stack->zero_count > 0);
 }
 
 void profile_add_frames(struct builder *builder, const struct ledger *ledger)
@@ -102,7 +104,7 @@ static json_t *tally_of(const struct ledger_spread *spread, bool applies)
 
 static json_t *counters_of(const struct ledger *ledger, const struct ledger_stack *stack)
 {
-    bool releases = stack->kind >= LEDGER_HEAP_RELEASE;
+    bool releases = ledger_kind_is_release(stack->kind);
 
     return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "countZeros",
                      json_whole(stack->zero_count), "aliveReq", json_whole(stack->live_bytes),
@@ -136,7 +138,7 @@ static void write_stacks(struct json_writer *writer, const struct profile *profi
 
     json_begin(writer, "leaks", '[');
     for (const struct ledger_stack *stack = ledger->stacks; stack < end; stack++)
-        if (stack->live_bytes > 0)
+        if (is_used(stack) && stack->live_bytes > 0)
             json_put(writer, NULL,
                      json_pack("{s:o,s:o,s:o}", "stack", stack_of(profile, stack, is_shown),
                                "count", json_rounded(stack->live_count), "memory",

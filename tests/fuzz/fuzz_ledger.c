@@ -29,9 +29,17 @@ static void write_whole_ledger(int fd)
     static struct ledger_header header = {LEDGER_MAGIC,
                                           .identity = {.pid = 1, .command = "app"},
                                           .status = {.interval = 4096, .last_us = 9000},
-                                          .counts = {1, sizeof text, 1, 1, 3, 1, 1, 1, 1},
+                                          .counts = {1, sizeof text, 1, 3, 3, 2, 1, 1, 1, 1},
                                           .timeline_shift = 10,
                                           .timeline = {{.max_live_bytes = MIB, .used = 1}}};
+    static const struct ledger_block blocks[] = {{0x1000, MIB, 1, BLOCK_HEAP, 0, 1},
+                                                 {0x200000, MIB, 1, BLOCK_THREAD_STACK, 1, 1}};
+    const struct ledger_stack stacks[] = {
+        {0, ledger_stack_hash(frames, 3, LEDGER_HEAP), 3, LEDGER_HEAP, .live_bytes = MIB,
+         .live_count = 1, .sizes = {1, MIB, MIB, MIB}},
+        {0, ledger_stack_hash(frames, 3, LEDGER_THREAD_STACK), 3, LEDGER_THREAD_STACK,
+         .live_bytes = MIB, .live_count = 1},
+        {0, ledger_stack_hash(frames, 3, LEDGER_SEGMENT), 3, LEDGER_SEGMENT, .live_count = 1}};
 
     ledger_layout(false, extents);
     header.identity_hash = hash_bytes(0, &header.identity, sizeof header.identity);
@@ -43,12 +51,10 @@ static void write_whole_ledger(int fd)
     put(fd, extents[LEDGER_SCRIPT_LINES].offset, &(struct ledger_script_line){10, 15, 3},
         sizeof(struct ledger_script_line));
     put(fd, extents[LEDGER_FRAMES].offset, frames, sizeof frames);
-    put(fd, extents[LEDGER_STACKS].offset,
-        &(struct ledger_stack){0, ledger_stack_hash(frames, 3, LEDGER_HEAP), 3, .live_bytes = MIB,
-                               .live_count = 1, .sizes = {1, MIB, MIB, MIB}},
-        sizeof(struct ledger_stack));
-    put(fd, extents[LEDGER_BLOCKS].offset, &(struct ledger_block){0x1000, MIB, 1, BLOCK_HEAP, 0, 1},
-        sizeof(struct ledger_block));
+    put(fd, extents[LEDGER_STACKS].offset, stacks, sizeof stacks);
+    put(fd, extents[LEDGER_BLOCKS].offset, blocks, sizeof blocks);
+    put(fd, extents[LEDGER_SEGMENTS].offset, &(struct ledger_segment){1, 2, 3, 2},
+        sizeof(struct ledger_segment));
     put(fd, extents[LEDGER_TALLIES].offset,
         &(struct ledger_tally){TALLY_SIZE_AT_TIME, 1024, MIB, 1}, sizeof(struct ledger_tally));
 }
@@ -91,7 +97,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         const struct ledger_extent *extent =
             write.section % 16 < LEDGER_SECTION_COUNT ? &extents[write.section % 16] : NULL;
         put(fd,
-            extent ? extent->offset + write.offset % (extent->item_size + 24)
+            extent ? extent->offset + write.offset % (3 * extent->item_size + 24)
                    : write.offset % offsetof(struct ledger_header, timeline[2]),
             write.bytes, 1 + write.length % sizeof write.bytes);
     }
