@@ -56,7 +56,8 @@ struct agent_process {
     uint32_t next_module_frame;
     uint32_t unloads_seen;
     uint64_t measured_failure_until_us;
-    struct table ranges; /* its count is read without the guard */
+    uint32_t evicted_segments;
+    struct table mappings, reservations, threads; /* of ranges; counts are read without the guard */
     struct table rules, loaded_modules;
     struct table memos; /* of python.c */
     struct index memo_index;
@@ -64,7 +65,14 @@ struct agent_process {
     uint32_t frames[LEDGER_MAX_DEPTH];
 } __attribute__((aligned(ARCH_LARGEST_PAGE)));
 
+/* Names a stack of the ledger for later, when it may have been recycled or be a parent's. */
+struct stack_reference {
+    pid_t pid;
+    uint32_t id, hash;
+};
+
 struct agent_thread {
+    struct stack_reference creator; /* the call of pthread_create */
     uint64_t countdown;             /* bytes until a call leaves the fast path */
     uint64_t bytes_left;            /* bytes until the next sample, where every call leaves it */
     uint64_t interval;              /* that the countdown was drawn from */
@@ -83,6 +91,7 @@ struct agent_image {
     uint64_t started_us;
     size_t page_size;
     bool kernel_wipes;
+    bool wraps_new; /* the allocator has an operator new of its own, which we see */
     int rank;
     uint32_t unloads; /* changes whenever a library may have gone */
     uintptr_t own_code[2], allocator_code[2], loader_code[2], python_code[2];

@@ -99,6 +99,19 @@ void blocks_remove(uint32_t id)
     agent.live_blocks--;
 }
 
+void blocks_set_probability(struct ledger_block *block, float probability)
+{
+    stacks_remove_live(block);
+    block->probability = probability;
+    stacks_add_live(block);
+}
+
+/* Threads' stacks have a part of the table to themselves, and are thinned on their own. */
+static uint32_t count_samples(void)
+{
+    return agent.live_blocks - agent.threads.count;
+}
+
 static void thin(uint32_t id)
 {
     struct ledger_block *block = blocks_get(id);
@@ -107,9 +120,7 @@ static void thin(uint32_t id)
         return;
     float probability = (float)sampler_thin(block->size, block->probability);
     if (probability > 0) {
-        stacks_remove_live(block);
-        block->probability = probability;
-        stacks_add_live(block);
+        blocks_set_probability(block, probability);
         return;
     }
     if (block->state == BLOCK_HEAP)
@@ -123,10 +134,10 @@ void blocks_make_room(void)
     uint32_t capacity = blocks->capacity - LEDGER_THREAD_BLOCKS;
 
     /* Unmapping the middle of a range takes a block too. */
-    if (agent.live_blocks + 2 < capacity)
+    if (count_samples() + 2 < capacity)
         return;
     ledger_note_gap(GAP_THINNED);
-    for (int i = 0; i < MAX_WIDENINGS_AT_ONCE && agent.live_blocks > capacity / 4 * 3; i++) {
+    for (int i = 0; i < MAX_WIDENINGS_AT_ONCE && count_samples() > capacity / 4 * 3; i++) {
         agent.interval = agent.interval ? 2 * agent.interval : FIRST_WIDENED_INTERVAL;
         agent.header->status.interval = agent.interval;
         for (uint32_t id = 0; id < blocks->count; id++)

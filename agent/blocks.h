@@ -44,6 +44,9 @@ void blocks_make_room(void);
 uint32_t blocks_add(const struct ledger_block *block);
 void blocks_remove(uint32_t id);
 
+/* For a sample that has survived a thinning. */
+void blocks_set_probability(struct ledger_block *block, float probability);
+
 /* A heap block can be found by its address while it is attached. */
 void blocks_attach(uint32_t id);
 uint32_t blocks_detach(uintptr_t address);

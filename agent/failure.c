@@ -8,7 +8,7 @@
 #include "agent/guard.h"
 #include "agent/kernel.h"
 #include "agent/ledger.h"
-#include "agent/walk.h"
+#include "agent/stacks.h"
 #include "lib/base/clock.h"
 #include "lib/base/number.h"
 #include "lib/base/text.h"
@@ -123,7 +123,7 @@ static void guarded_failure(void *argument)
         agent.measured_failure_until_us = agent.now_us + MEASURING_SHARE * cost;
     }
     if (agent.rules.items)
-        failure->depth = walk_stack(&refusal->caller, failure->frames, LEDGER_MAX_DEPTH, &cut);
+        failure->depth = stacks_walk(&refusal->caller, failure->frames, LEDGER_MAX_DEPTH, &cut);
     __atomic_store_n(&failure->count, failure->count + 1, __ATOMIC_RELEASE);
 }
 

@@ -24,6 +24,9 @@ static inline bool takes(size_t size)
 static void *finish(struct event *event, void *result)
 {
     event->address = (uintptr_t)result;
+    /* Some forms of an allocator's operator new call malloc, and have had their chance already. */
+    if (image.wraps_new && code_holds(image.allocator_code, event->caller.pc))
+        event->sampled = false;
     if (result && (event->sampled || event->old_block != NO_BLOCK))
         record_allocation(event);
     else if (!result && event->size > 0)

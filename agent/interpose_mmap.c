@@ -1,4 +1,4 @@
-/* Anonymous mappings, and the calls that lock memory. */
+/* Mappings, and the calls that lock memory. */
 #include <errno.h>
 #include <stdarg.h>
 #include <sys/mman.h>
@@ -8,8 +8,10 @@
 #include "agent/mappings.h"
 #include "agent/next.h"
 #include "agent/record.h"
+#include "agent/reservations.h"
 #include "agent/rules.h"
 #include "agent/sampler.h"
+#include "agent/segments.h"
 #include "lib/base/number.h"
 
 #ifndef MREMAP_DONTUNMAP
@@ -46,11 +48,17 @@ EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int f
         return next.mmap(address, size, protection, flags, fd, offset);
 
     /* Reserved address space is no memory yet, and huge pages come from a pool of their own. */
-    bool is_memory = (flags & MAP_ANONYMOUS) && protection != PROT_NONE && !(flags & MAP_HUGETLB);
+    bool is_anonymous = (flags & MAP_ANONYMOUS) && !(flags & MAP_HUGETLB);
+    bool is_segment = !(flags & MAP_ANONYMOUS) && (flags & MAP_SHARED) && (protection & PROT_WRITE);
+    /* Such a call fills its pages itself, and may be killed before it returns. */
+    bool populates = flags & (MAP_POPULATE | MAP_LOCKED);
+
     event.size = whole_pages(size);
-    event.sampled = is_memory && takes(event.size);
-    if (event.sampled && (flags & (MAP_POPULATE | MAP_LOCKED)))
+    event.sampled = is_anonymous && protection != PROT_NONE && takes(event.size);
+    if (event.sampled && populates)
         record_pending(&event);
+    if (is_segment && populates)
+        segments_record(fd, &event.caller);
 
     void *result = next.mmap(address, size, protection, flags, fd, offset);
     event.address = (uintptr_t)result;
@@ -59,9 +67,16 @@ EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int f
             record_pending(&(struct event){.caller = event.caller});
         if (!(flags & MAP_HUGETLB))
             note_refusal(&event, errno);
-    } else if (event.sampled || ((flags & MAP_FIXED) && mappings_exist())) {
-        record_mapping(&event);
+        return result;
     }
+    if (is_anonymous && protection == PROT_NONE)
+        reservations_add(event.address, event.size);
+    else
+        reservations_forget(event.address, event.size);
+    if (event.sampled || ((flags & MAP_FIXED) && mappings_exist()))
+        record_mapping(&event);
+    if (is_segment && !populates)
+        segments_record(fd, &event.caller);
     return result;
 }
 
@@ -76,11 +91,47 @@ EXPORTED int munmap(void *address, size_t size)
 {
     struct event event = {.caller = CALLER_REGISTERS(), .old_address = (uintptr_t)address};
 
-    if (mappings_exist() && is_programs(&event) && is_valid_range(address, size)) {
+    if (is_programs(&event) && is_valid_range(address, size)) {
         event.old_size = whole_pages(size);
-        record_unmapping(&event);
+        reservations_forget(event.old_address, event.old_size);
+        if (mappings_exist())
+            record_unmapping(&event);
     }
     return next.munmap(address, size);
+}
+
+/* A reserved range is memory from when it is opened until it is closed. */
+static SLOW_PATH void note_protection(struct event *event, uintptr_t start, uintptr_t end,
+                                      bool opens)
+{
+    while (start < end) {
+        struct range part = reservations_change(start, end, opens);
+
+        if (part.start == part.end)
+            return;
+        event->address = event->old_address = part.start;
+        event->size = event->old_size = part.end - part.start;
+        event->sampled = opens && takes(event->size);
+        if (event->sampled)
+            record_mapping(event);
+        else if (!opens && mappings_exist())
+            record_unmapping(event);
+        end = part.start;
+    }
+}
+
+EXPORTED int mprotect(void *address, size_t size, int protection)
+{
+    if (!reservations_exist())
+        return next.mprotect(address, size, protection);
+
+    struct event event = {.call = CALL_MMAP, .caller = CALLER_REGISTERS()};
+    int result = next.mprotect(address, size, protection);
+
+    if (result == 0 && is_programs(&event))
+        note_protection(&event, (uintptr_t)address, (uintptr_t)address + whole_pages(size),
+                        protection != PROT_NONE);
+    return result;
 }
 
 /* For a mapping that was too small to be sampled before mremap grew it. */
@@ -114,6 +165,8 @@ EXPORTED void *mremap(void *address, size_t old_size, size_t size, int flags, ..
     event.old_size = whole_pages(old_size);
     if (mappings_exist() && is_valid_range(address, old_size) && old_size > 0)
         record_remap_begin(&event);
+    if (is_valid_range(address, old_size))
+        reservations_forget(event.old_address, event.old_size);
 
     void *result = NEXT(mremap)(address, old_size, size, flags, target);
     if (result == MAP_FAILED) {
@@ -124,6 +177,7 @@ EXPORTED void *mremap(void *address, size_t old_size, size_t size, int flags, ..
         return result;
     }
     event.address = (uintptr_t)result;
+    reservations_forget(event.address, event.size);
     event.sampled = takes(event.size) && (event.old_sample.size || is_anonymous_memory(&event));
     if (event.sampled || ((flags & MREMAP_FIXED) && mappings_exist()))
         record_mapping(&event);

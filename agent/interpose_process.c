@@ -6,6 +6,8 @@
 #include "agent/ledger.h"
 #include "agent/next.h"
 #include "agent/thread_stacks.h"
+#include "agent/threads.h"
+#include "lib/base/clock.h"
 
 /* Another library may take the addresses of this one. dlopen is left alone: a wrapper would change
  * whose RUNPATH and $ORIGIN it goes by. */
@@ -32,18 +34,66 @@ static size_t stack_size_of(const pthread_attr_t *attributes)
     return size;
 }
 
+static bool starts_detached(const pthread_attr_t *attributes)
+{
+    int state;
+
+    return attributes && NEXT(pthread_attr_getdetachstate)(attributes, &state) == 0 &&
+           state == PTHREAD_CREATE_DETACHED;
+}
+
 EXPORTED int pthread_create(pthread_t *created, const pthread_attr_t *attributes,
                             void *(*routine)(void *), void *argument)
 {
+    struct registers caller = CALLER_REGISTERS();
+
     /* Making the ledger takes a descriptor for a moment, which is safest with no thread beside. */
     if (agent_start() && image.mode == IMAGE_ON)
         ledger_ensure();
 
     void *wrapping = thread_stacks_wrap(&routine, &argument);
+    struct thread_launch *launch =
+        threads_prepare(&routine, &argument, starts_detached(attributes), &caller);
     int error = NEXT(pthread_create)(created, attributes, routine, argument);
+
+    threads_created(launch, error ? NULL : created);
     if (error)
         thread_stacks_unwrap(wrapping);
     if (error == EAGAIN || error == ENOMEM)
-        failure_record(CALL_PTHREAD_CREATE, stack_size_of(attributes), error, &CALLER_REGISTERS());
+        failure_record(CALL_PTHREAD_CREATE, stack_size_of(attributes), error, &caller);
     return error;
+}
+
+EXPORTED int pthread_detach(pthread_t detached)
+{
+    threads_detach(detached);
+    return NEXT(pthread_detach)(detached);
+}
+
+static int note_join(pthread_t joined, uint64_t began_us, int error)
+{
+    if (!error)
+        threads_joined(joined, began_us);
+    return error;
+}
+
+EXPORTED int pthread_join(pthread_t joined, void **result)
+{
+    uint64_t began_us = clock_now_us();
+
+    return note_join(joined, began_us, NEXT(pthread_join)(joined, result));
+}
+
+EXPORTED int pthread_tryjoin_np(pthread_t joined, void **result)
+{
+    uint64_t began_us = clock_now_us();
+
+    return note_join(joined, began_us, NEXT(pthread_tryjoin_np)(joined, result));
+}
+
+EXPORTED int pthread_timedjoin_np(pthread_t joined, void **result, const struct timespec *deadline)
+{
+    uint64_t began_us = clock_now_us();
+
+    return note_join(joined, began_us, NEXT(pthread_timedjoin_np)(joined, result, deadline));
 }

@@ -11,6 +11,10 @@
 #include "agent/agent.h"
 #include "lib/base/number.h"
 
+#ifndef F_GET_SEALS
+#define F_GET_SEALS 1034
+#endif
+
 void *kernel_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
     return (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags, (long)fd,
@@ -25,6 +29,11 @@ int kernel_munmap(void *address, size_t size)
 void *kernel_mremap(void *address, size_t old_size, size_t size, int flags, void *target)
 {
     return (void *)syscall(SYS_mremap, address, old_size, size, (long)flags, target);
+}
+
+int kernel_mprotect(void *address, size_t size, int protection)
+{
+    return (int)syscall(SYS_mprotect, address, size, (long)protection);
 }
 
 int kernel_madvise(void *address, size_t size, int advice)
@@ -45,6 +54,12 @@ void kernel_close(int fd)
 int kernel_stat(const char *path, struct stat *status)
 {
     return (int)syscall(SYS_newfstatat, AT_FDCWD, path, status, 0);
+}
+
+bool kernel_stat_memory_file(int fd, struct stat *status)
+{
+    /* Only files in memory have seals, and the kernel answers without asking the file system. */
+    return syscall(SYS_fcntl, fd, F_GET_SEALS) >= 0 && syscall(SYS_fstat, fd, status) == 0;
 }
 
 pid_t kernel_pid(void)

@@ -16,12 +16,17 @@
 void *kernel_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset);
 int kernel_munmap(void *address, size_t size);
 void *kernel_mremap(void *address, size_t old_size, size_t size, int flags, void *target);
+int kernel_mprotect(void *address, size_t size, int protection);
 int kernel_madvise(void *address, size_t size, int advice);
 int kernel_open(const char *path, int flags);
 void kernel_close(int fd);
 int kernel_stat(const char *path, struct stat *status);
 pid_t kernel_pid(void);
 pid_t kernel_tid(void);
+
+/* As fstat, but false unless the file is in memory: on tmpfs or hugetlbfs, or a memfd. It never
+ * waits for a network file system. */
+bool kernel_stat_memory_file(int fd, struct stat *status);
 
 /* The soft limit, UINT64_MAX if there is none. */
 uint64_t kernel_limit(int resource);

@@ -4,12 +4,13 @@
 #define MALT_DUMP_AGENT_MAPPINGS_H
 
 #include "agent/agent.h"
+#include "agent/ranges.h"
 
 bool mappings_open(void);
 
 static inline bool mappings_exist(void)
 {
-    return __atomic_load_n(&agent.ranges.count, __ATOMIC_RELAXED) > 0;
+    return ranges_exist(&agent.mappings);
 }
 
 /* Takes in a block that blocks_add made. No range may overlap it. */

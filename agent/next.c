@@ -17,6 +17,11 @@ static const char names[NEXT_NAME_COUNT][32] = {
     NAME(mlockall),
     NAME(dlclose),
     NAME(pthread_create),
+    NAME(pthread_join),
+    NAME(pthread_tryjoin_np),
+    NAME(pthread_timedjoin_np),
+    NAME(pthread_detach),
+    NAME(pthread_attr_getdetachstate),
     NAME(pthread_attr_getstacksize),
     NAME(pthread_attr_getstack),
     NAME(pthread_getattr_np),
@@ -66,14 +71,15 @@ static void *early_realloc(void *pointer, size_t size)
 }
 
 /* An allocator that is starting up calls mmap, and dlsym would call that allocator again. */
-struct next_functions next = {early_malloc,  early_free,  early_calloc,
-                              early_realloc, kernel_mmap, kernel_munmap};
+struct next_functions next = {early_malloc, early_free,    early_calloc,   early_realloc,
+                              kernel_mmap,  kernel_munmap, kernel_mprotect};
 
 void next_resolve(void)
 {
-    next = (struct next_functions){dlsym(RTLD_NEXT, "malloc"), dlsym(RTLD_NEXT, "free"),
-                                   dlsym(RTLD_NEXT, "calloc"), dlsym(RTLD_NEXT, "realloc"),
-                                   dlsym(RTLD_NEXT, "mmap"),   dlsym(RTLD_NEXT, "munmap")};
+    next = (struct next_functions){dlsym(RTLD_NEXT, "malloc"),  dlsym(RTLD_NEXT, "free"),
+                                   dlsym(RTLD_NEXT, "calloc"),  dlsym(RTLD_NEXT, "realloc"),
+                                   dlsym(RTLD_NEXT, "mmap"),    dlsym(RTLD_NEXT, "munmap"),
+                                   dlsym(RTLD_NEXT, "mprotect")};
     for (int name = 0; name < NEXT_NAME_COUNT; name++)
         next_lookup(name);
 }

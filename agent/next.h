@@ -21,6 +21,7 @@ struct next_functions {
     void *(*realloc)(void *, size_t);
     void *(*mmap)(void *, size_t, int, int, int, off_t);
     int (*munmap)(void *, size_t);
+    int (*mprotect)(void *, size_t, int);
 };
 
 extern INTERNAL struct next_functions next;
@@ -40,6 +41,11 @@ enum next_name {
     NEXT_mlockall,
     NEXT_dlclose,
     NEXT_pthread_create,
+    NEXT_pthread_join,
+    NEXT_pthread_tryjoin_np,
+    NEXT_pthread_timedjoin_np,
+    NEXT_pthread_detach,
+    NEXT_pthread_attr_getdetachstate,
     NEXT_pthread_attr_getstacksize,
     NEXT_pthread_attr_getstack,
     NEXT_pthread_getattr_np,

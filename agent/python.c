@@ -17,6 +17,7 @@ extern IF_PRESENT void *PyGILState_GetThisThreadState(void);
 extern IF_PRESENT char PyCode_Type[];
 
 enum {
+    GENERATOR_OWNER = 1,
     FIRST_SHIM_OWNER = 3,
     CODE_TAG_BITS = 3,
     MAX_MEMOS = 1 << 16,
@@ -41,6 +42,7 @@ struct reading {
 struct activation {
     uintptr_t code;
     int64_t instruction;
+    bool is_generator;
 };
 
 /* A thread's frames mostly lie together, so one read serves several. */
@@ -106,23 +108,23 @@ static uint32_t remember(uint64_t key, uint32_t value)
 }
 
 /* Copied at once: the object may be gone by the time that anyone reads the ledger. */
-static uint32_t copy_text(uintptr_t object)
+static uint32_t intern_text(const char *text)
 {
-    char text[1700];
+    uint64_t key = hash_text(1, text);
     uint32_t offset;
 
-    if (!python_read_text(layout, object, text, sizeof text))
-        return 0;
-    uint64_t key = hash_text(1, text);
     return recall(key, &offset) ? offset : remember(key, ledger_add_text(text));
 }
 
-static uint32_t list_line(const uint8_t *code, int64_t offset)
+static uint32_t copy_text(uintptr_t object)
 {
-    struct ledger_script_line line = {
-        copy_text(word_at(code, layout->code_name)), copy_text(word_at(code, layout->code_file)),
-        python_read_line(layout, word_at(code, layout->code_lines),
-                         number_at(code, layout->code_first_line), offset)};
+    char text[1700];
+
+    return python_read_text(layout, object, text, sizeof text) ? intern_text(text) : 0;
+}
+
+static uint32_t intern_line(struct ledger_script_line line)
+{
     uint64_t key = hash_word(hash_word(hash_word(2, line.function), line.file), line.line);
     uint32_t frame = LEDGER_SCRIPT_FRAME | agent.sections[LEDGER_SCRIPT_LINES].count;
 
@@ -135,6 +137,28 @@ static uint32_t list_line(const uint8_t *code, int64_t offset)
     *listed = line;
     ledger_publish(LEDGER_SCRIPT_LINES);
     return remember(key, frame);
+}
+
+uint32_t python_thread_marker(void)
+{
+    return intern_line((struct ledger_script_line){intern_text(LEDGER_THREAD_MARKER), 0, 0});
+}
+
+static uint32_t list_line(const uint8_t *code, int64_t offset)
+{
+    return intern_line((struct ledger_script_line){
+        copy_text(word_at(code, layout->code_name)), copy_text(word_at(code, layout->code_file)),
+        python_read_line(layout, word_at(code, layout->code_lines),
+                         number_at(code, layout->code_first_line), offset)});
+}
+
+/* Python's own tracebacks leave out a frame that has not reached its first traceable instruction.
+ * The frame that 3.13 puts between a constructor and its caller never does. */
+static bool is_hidden(struct activation activation, const uint8_t *code)
+{
+    return layout->code_first_traceable != PYTHON_NONE && !activation.is_generator &&
+           activation.instruction - (int64_t)activation.code - layout->code_bytecode <
+               2 * (int64_t)number_at(code, layout->code_first_traceable);
 }
 
 static uint32_t frame_for(struct activation activation, const uint8_t *code)
@@ -200,7 +224,9 @@ static uint32_t list_activations(struct activation *activations, struct reading 
                                      (layout->minor == 10 ? 2 : 1);
         else
             activation.instruction = (int64_t)word_at(bytes, layout->frame_instruction);
-        if (layout->frame_owner == PYTHON_NONE || bytes[layout->frame_owner] < FIRST_SHIM_OWNER)
+        int owner = layout->frame_owner == PYTHON_NONE ? 0 : bytes[layout->frame_owner];
+        activation.is_generator = owner == GENERATOR_OWNER;
+        if (owner < FIRST_SHIM_OWNER)
             activations[count++] = activation;
         frame = word_at(bytes, layout->frame_previous);
     }
@@ -213,12 +239,15 @@ static void read_frames(void *argument)
     struct reading *reading = argument;
     struct activation activations[LEDGER_MAX_DEPTH];
     struct iovec places[LEDGER_MAX_DEPTH];
-    uint8_t codes[LEDGER_MAX_DEPTH][PYTHON_CODE_HEAD];
+    uint8_t codes[LEDGER_MAX_DEPTH * PYTHON_LARGEST_CODE_HEAD];
+    size_t head = (size_t)max((uint64_t)layout->code_lines + sizeof(uintptr_t),
+                              (uint64_t)(layout->code_first_traceable + (int)sizeof(int32_t)));
     uint32_t count = list_activations(activations, reading);
-    long size = (long)(count * sizeof *codes);
+    uint32_t shown = 0;
+    long size = (long)(count * head);
 
     for (uint32_t i = 0; i < count; i++)
-        places[i] = (struct iovec){(void *)activations[i].code, sizeof *codes};
+        places[i] = (struct iovec){(void *)activations[i].code, head};
     if (count == 0 ||
         syscall(SYS_process_vm_readv, (long)agent.pid, &(struct iovec){codes, (size_t)size}, 1L,
                 places, (long)count, 0L) != size)
@@ -227,15 +256,15 @@ static void read_frames(void *argument)
         (!agent.memo_index.slots && !index_open(&agent.memo_index)))
         return;
     for (uint32_t i = 0; i < count; i++) {
-        uint32_t frame = word_at(codes[i], PYTHON_TYPE_AT) == (uintptr_t)PyCode_Type
-                             ? frame_for(activations[i], codes[i])
-                             : 0;
+        const uint8_t *code = codes + i * head;
 
-        if (!frame)
+        if (word_at(code, PYTHON_TYPE_AT) != (uintptr_t)PyCode_Type)
             return;
-        reading->frames[i] = frame;
+        if (!is_hidden(activations[i], code) &&
+            !(reading->frames[shown++] = frame_for(activations[i], code)))
+            return;
     }
-    reading->count = count;
+    reading->count = shown;
 }
 
 uint32_t python_frames(uint32_t *frames, uint32_t capacity, bool *cut)

@@ -13,4 +13,7 @@ void python_find(void);
  * Python, or if anything is not as expected. */
 uint32_t python_frames(uint32_t *frames, uint32_t capacity, bool *cut);
 
+/* After python_frames has found some: the frame of LEDGER_THREAD_MARKER, or 0. */
+uint32_t python_thread_marker(void);
+
 #endif

@@ -6,14 +6,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { PYTHON_NONE = -1, PYTHON_TYPE_AT = 8, PYTHON_CODE_HEAD = 144 };
+enum { PYTHON_NONE = -1, PYTHON_TYPE_AT = 8, PYTHON_LARGEST_CODE_HEAD = 200 };
 
 /* Byte offsets. */
 struct python_layout {
     int minor;
     int thread_frame, cframe_frame; /* the second follows the first, unless it is PYTHON_NONE */
     int frame_previous, frame_code, frame_instruction, frame_owner;
-    int code_first_line, code_file, code_name, code_lines, code_bytecode;
+    int code_first_line, code_file, code_name, code_lines, code_first_traceable, code_bytecode;
     int ascii_data, compact_data;
 };
 

@@ -7,6 +7,7 @@
 #include "agent/mappings.h"
 #include "agent/sampler.h"
 #include "agent/stacks.h"
+#include "agent/threads.h"
 #include "lib/base/number.h"
 
 static void release(uint32_t id, const struct event *event)
@@ -68,6 +69,7 @@ void record_resize_undo(struct event *event)
 /* Returns the id of the sample that the event becomes, or NO_BLOCK. */
 static uint32_t add_sample(const struct event *event, enum ledger_stack_kind kind)
 {
+    threads_note_reuse(event->address, event->size);
     blocks_make_room();
 
     struct ledger_block block = {.address = event->address,

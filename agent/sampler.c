@@ -58,13 +58,16 @@ static double probability_at(uint64_t interval, uint64_t size)
     return interval ? one_minus_exp_of_minus((double)size / (double)interval) : 1;
 }
 
-double sampler_thin(uint64_t size, double probability)
+double sampler_thin_to(double wanted, double probability)
 {
-    double wanted = probability_at(agent.interval, size);
-
     if (wanted >= probability)
         return probability;
     return uniform() * probability <= wanted ? wanted : 0;
+}
+
+double sampler_thin(uint64_t size, double probability)
+{
+    return sampler_thin_to(probability_at(agent.interval, size), probability);
 }
 
 static bool is_counting(void)

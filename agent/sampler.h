@@ -20,7 +20,10 @@ bool sampler_takes(size_t size);
  * probability, or 0 if it is dropped. */
 double sampler_thin(uint64_t size, double probability);
 
-/* The same for the sample that this thread just took. Draws the next countdown. */
+/* The same, down to the wanted probability. */
+double sampler_thin_to(double wanted, double probability);
+
+/* As sampler_thin, for the sample that this thread just took. Draws the next countdown. */
 double sampler_settle(uint64_t size);
 
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/ledger.h"
+#include "agent/python.h"
 #include "agent/walk.h"
 #include "lib/base/number.h"
 
@@ -20,6 +21,18 @@ struct ledger_stack *stacks_get(uint32_t id)
 {
     return LEDGER_ITEMS(struct ledger_stack, LEDGER_STACKS) +
            (id < agent.sections[LEDGER_STACKS].count ? id : 0);
+}
+
+struct stack_reference stacks_refer(uint32_t id)
+{
+    return (struct stack_reference){agent.pid, id, stacks_get(id)->hash};
+}
+
+uint32_t stacks_resolve(struct stack_reference reference, enum ledger_stack_kind kind)
+{
+    return reference.pid == agent.pid && stacks_get(reference.id)->hash == reference.hash
+               ? reference.id
+               : kind;
 }
 
 static uint32_t *frames_of(const struct ledger_stack *stack, uint32_t depth)
@@ -88,7 +101,7 @@ void spread_add(struct ledger_spread *spread, uint64_t value, double count)
 
 static bool is_idle(const struct ledger_stack *stack)
 {
-    return stack->live_bytes == 0 &&
+    return stack->live_bytes == 0 && stack->live_count == 0 &&
            (stack->peak_number != agent.header->status.peak_number || stack->bytes_at_peak == 0);
 }
 
@@ -140,12 +153,45 @@ static uint32_t recycle(struct trace trace)
     return id;
 }
 
+static bool is_script(uint32_t frame)
+{
+    return frame & LEDGER_SCRIPT_FRAME;
+}
+
+/* A library's own thread has no line of the user's. The call that started the thread does. */
+static uint32_t append_creator(uint32_t *frames, uint32_t depth, uint32_t capacity, bool *cut)
+{
+    const struct ledger_stack *creator =
+        stacks_get(stacks_resolve(thread.creator, LEDGER_THREAD_STACK));
+    uint32_t end = creator->depth;
+    const uint32_t *theirs = frames_of(creator, end);
+    uint32_t at = 0;
+
+    while (theirs && at < end && !is_script(theirs[at]))
+        at++;
+    if (!theirs || at == end || depth + 2 > capacity || !(frames[depth] = python_thread_marker()))
+        return depth;
+    for (depth++; at < end && depth < capacity; at++)
+        frames[depth++] = theirs[at];
+    *cut = at < end || creator->cut;
+    return depth;
+}
+
+uint32_t stacks_walk(const struct registers *caller, uint32_t *frames, uint32_t capacity, bool *cut)
+{
+    uint32_t depth = walk_stack(caller, frames, capacity, cut);
+
+    return depth > 0 && is_script(frames[depth - 1]) && !*cut
+               ? append_creator(frames, depth, capacity, cut)
+               : depth;
+}
+
 uint32_t stacks_intern(const struct registers *caller, enum ledger_stack_kind kind)
 {
     struct trace trace = {.frames = agent.frames, .kind = kind};
     bool releases = ledger_kind_is_release(kind);
 
-    trace.depth = walk_stack(caller, agent.frames, releases ? 1 : LEDGER_MAX_DEPTH, &trace.cut);
+    trace.depth = stacks_walk(caller, agent.frames, releases ? 1 : LEDGER_MAX_DEPTH, &trace.cut);
     if (trace.depth == LEDGER_MAX_DEPTH && trace.cut)
         ledger_note_gap(GAP_DEEP_STACKS);
 
@@ -168,6 +214,22 @@ uint32_t stacks_intern(const struct registers *caller, enum ledger_stack_kind ki
     return id;
 }
 
+static void change_totals(size_t kind, uint64_t bytes, double count)
+{
+    struct ledger_header *header = agent.header;
+    struct ledger_status *status = &header->status;
+
+    header->kind_live_bytes[kind] += bytes;
+    header->kind_peak_bytes[kind] =
+        max(header->kind_peak_bytes[kind], header->kind_live_bytes[kind]);
+    status->live_bytes += bytes;
+    status->live_count += count;
+    if (status->live_bytes > status->peak_bytes) {
+        status->peak_bytes = status->live_bytes;
+        status->peak_number++;
+    }
+}
+
 static void change_live(const struct ledger_block *block, int sign)
 {
     struct ledger_header *header = agent.header;
@@ -176,7 +238,6 @@ static void change_live(const struct ledger_block *block, int sign)
     uint64_t weight = ledger_block_weight(block);
     uint64_t bytes = sign > 0 ? weight : -weight;
     double count = sign / (double)block->probability;
-    size_t kind = stack->kind & 1;
 
     if (stack->peak_number != status->peak_number) {
         stack->bytes_at_peak = stack->live_bytes;
@@ -197,15 +258,8 @@ static void change_live(const struct ledger_block *block, int sign)
     stack->max_live_bytes = max(stack->max_live_bytes, stack->live_bytes);
     history_record(&stack->history, agent.now_us, stack->live_bytes);
 
-    header->kind_live_bytes[kind] += bytes;
-    header->kind_peak_bytes[kind] =
-        max(header->kind_peak_bytes[kind], header->kind_live_bytes[kind]);
-    status->live_bytes += bytes;
-    status->live_count += count;
-    if (status->live_bytes > status->peak_bytes) {
-        status->peak_bytes = status->live_bytes;
-        status->peak_number++;
-    }
+    if (block->state != BLOCK_THREAD_STACK)
+        change_totals(block->state == BLOCK_MAPPING ? LEDGER_MAPPING : LEDGER_HEAP, bytes, count);
     status->last_us = agent.now_us;
     status->own_bytes = agent.own_bytes;
 }

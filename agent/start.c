@@ -7,6 +7,7 @@
 #include "agent/code.h"
 #include "agent/exit.h"
 #include "agent/guard.h"
+#include "agent/interpose_new.h"
 #include "agent/kernel.h"
 #include "agent/ledger.h"
 #include "agent/next.h"
@@ -123,6 +124,7 @@ __attribute__((constructor)) static void finish_starting(void)
     rules_load_unwinder(variable(ENV_TUNABLES));
     __register_atfork(NULL, NULL, guard_after_fork, NULL);
     python_find();
+    new_wrap_operators();
     exit_watch();
     thread_stacks_watch();
     signals_watch();

@@ -59,7 +59,8 @@ static void check_ledger(uint64_t expected)
     struct ledger *ledger = ledger_load(fd);
     CHECK(ledger && ledger->header.status.gaps == 0 && ledger->header.status.end == LEDGER_RUNNING);
     for (size_t id = 0; id < ledger->header.counts[LEDGER_STACKS]; id++)
-        in_stacks += ledger->stacks[id].live_bytes / BLOCK;
+        if (ledger->stacks[id].kind == LEDGER_HEAP)
+            in_stacks += ledger->stacks[id].live_bytes / BLOCK;
     ledger_each_block(fd, ledger, add_if_churned, &in_blocks);
 
     /* Each thread may have been in the middle of one call. */

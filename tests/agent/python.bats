@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
-# PYTHONS lists the interpreters to try. Each needs numpy.
+# PYTHONS lists the interpreters to try. Each needs numpy, but for the tests of callers.py.
 load ../common
+load ledger
 
 setup() { enter_scratch; }
 
@@ -35,6 +36,29 @@ hoard() {
         hoard threads
         expect_site 0 '^blocks$' hoard.py threads
     done
+}
+
+# expect_callers SCENARIO SITE...: the frames in callers.py of every large stack, and thread markers.
+expect_callers() {
+    local lines=() name
+    for name in "${@:2}"; do
+        if [[ $name == - ]]; then lines+=(0); else lines+=("$(site_line callers.py "$name")"); fi
+    done
+    for python in ${PYTHONS:-/usr/bin/python3}; do
+        recorded 65536 "$python" "$TESTS_DIR/programs/callers.py" "$1"
+        expect_ledger ".stacks | map(select(.kind == \"heap\" and .bytes > (10 | mib)).frames
+            | map(select(.file and (.file | endswith(\"/threading.py\") | not))))
+            | length > 0 and all(map(.line) == [$(IFS=, && echo "${lines[*]}")]
+                and all(.line > 0 or . == {function: \"<thread>\", file: \"\", line: 0}))"
+    done
+}
+
+@test "a constructor is called by its caller, with no frame between" {
+    expect_callers build constructor build module
+}
+
+@test "a thread's frames lead on to those that started it, and that one's" {
+    expect_callers threads inner - outer - threads module
 }
 
 @test "an interpreter whose memory is not as expected keeps its native frames" {
