@@ -1,6 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([malt-dump], [0.1.0])
-AC_CONFIG_SRCDIR([agent/agent.h])
+AC_CONFIG_SRCDIR([agent/process/state.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])

@@ -1,8 +1,9 @@
 /* The ledger: a sparse file in the spool, which one process maps and writes, and others read.
  *
  * A header is followed by sections, each an array that only grows. An item is written in full
- * before its section's count is raised, so the file reads whichever instruction was the last.
- * Nothing in it is a pointer, and the place of each section follows from the mode alone. */
+ * before its section's count is raised, so the file is valid at whichever instruction the process
+ * is killed. Nothing in it is a pointer, and the place of each section follows from the mode alone.
+ */
 #ifndef MALT_DUMP_LEDGER_FORMAT_H
 #define MALT_DUMP_LEDGER_FORMAT_H
 
@@ -41,15 +42,15 @@ enum ledger_section {
     LEDGER_SECTION_COUNT
 };
 
-/* A frame is 32 bits: a place in the run of numbers that each module's code is given, or, with
- * this bit, an index of a script line. Zero is code outside any module. */
+/* A frame is 32 bits. Each module's code has a range of frame numbers, one per byte. With this bit
+ * set, the rest is the index of a script line instead. Zero is code outside any module. */
 #define LEDGER_SCRIPT_FRAME 0x80000000U
 
 struct ledger_module {
     uint32_t first_frame, code_size;
     uint64_t file_address; /* of the code's first byte, as the ELF file numbers it */
     uint64_t load_address;
-    uint64_t file_stamp; /* stands in for a missing build id */
+    uint64_t file_stamp; /* a hash of the file's size and time, if it has no build id */
     uint32_t path;       /* offset in the text section */
     uint32_t build_id_size;
     uint8_t build_id[LEDGER_BUILD_ID_SIZE];
@@ -64,7 +65,8 @@ struct ledger_script_line {
     uint32_t line;
 };
 
-/* Counts are estimates with fractions, unless the ledger is exact. */
+/* The count, extremes and sum of some values. Counts are estimates with fractions, unless the
+ * ledger is exact. */
 struct ledger_spread {
     double count;
     uint64_t min, max, sum;
@@ -153,6 +155,7 @@ enum ledger_tally_kind {
     TALLY_LIFETIME_BY_SIZE /* x: size, y: lifetime, both rounded */
 };
 
+/* One cell of a histogram. */
 struct ledger_tally {
     uint64_t kind : 2;
     uint64_t x : 62;
@@ -187,6 +190,7 @@ struct ledger_thread {
     uint64_t bytes[CALL_MMAP];
 };
 
+/* A running thread, listed only for on-thread-stack-using. */
 struct ledger_thread_stack {
     uint64_t low, size;
     int32_t tid; /* 0 in a slot that is free */
@@ -199,14 +203,15 @@ struct ledger_stack_use {
     uint32_t unused;
 };
 
+/* One interval of the timeline. */
 struct ledger_moment {
     uint64_t max_live_bytes, last_live_bytes, allocated_bytes, released_bytes;
     double max_live_count, last_live_count, allocated_count, released_count;
     uint64_t used;
 };
 
-/* A program that pauses for longer after a refusal has dealt with it. One that allocates more than
- * this may have. */
+/* After a refused call, a program that goes on for longer than GIVING_UP_SECONDS has handled the
+ * refusal. One that allocates more than ERROR_MESSAGE_BYTES is doing more than reporting it. */
 enum { GIVING_UP_SECONDS = 5, ERROR_MESSAGE_BYTES = 512 << 10 };
 
 /* The latest call that was refused. It holds its own frames: there may be no room to add any. */
@@ -216,7 +221,7 @@ struct ledger_failure {
     int32_t error, tid;
     uint64_t size, time_us;
     uint64_t later_bytes; /* allocated since, other than to report it */
-    uint64_t clearing_us; /* until when it then freed memory, with no long pause */
+    uint64_t clearing_us; /* the end of the run of frees that followed it */
     uint64_t address_space_limit, data_limit, lock_limit, stack_limit;
     uint64_t virtual_bytes, data_bytes, resident_bytes, locked_bytes;
     uint64_t mapping_count, largest_gap;
@@ -227,7 +232,7 @@ struct ledger_failure {
 
 enum ledger_end { LEDGER_RUNNING, LEDGER_EXITED, LEDGER_EXECED };
 
-/* Ways in which a ledger says less than it might. */
+/* Ways in which a ledger can be incomplete. */
 enum ledger_gap {
     GAP_NO_SPACE = 1 << 0, /* recording stopped: no room in the spool or the address space */
     GAP_STALLED = 1 << 1,  /* recording stopped: the agent's lock was never released */

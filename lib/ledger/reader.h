@@ -19,7 +19,7 @@ struct ledger {
     bool is_rewound;                 /* its stacks are of an earlier time than its blocks */
 };
 
-/* False if the file is no ledger, or not one yet, or no longer. */
+/* False if the file has no valid header: it may be still unwritten, or overwritten. */
 bool ledger_read_header(int fd, struct ledger_header *header);
 
 /* NULL in the same cases. The status's live totals are those of the heap and mapping stacks that

@@ -13,7 +13,8 @@
 #define ENV_SETTINGS "MALT_DUMP_AGENT"
 
 /* libunwind takes one of the loader's four namespaces, and static thread-local storage that the
- * program's own libraries may need. This adds as much of both. Its spelling marks it as ours. */
+ * program's own libraries may need. This adds as much of both. The value is in hexadecimal so that
+ * it can be told from a user's own. */
 #define ENV_TUNABLES "GLIBC_TUNABLES"
 #define NAMESPACES_TUNABLE "glibc.rtld.nns="
 #define TUNABLE_FOR_UNWINDER NAMESPACES_TUNABLE "0x5"

@@ -5,7 +5,7 @@
 
 #include "program.h"
 
-static const std::align_val_t wide{256};
+static const auto wide = static_cast<std::align_val_t>(256);
 static volatile size_t too_much = size_t{1} << 60;
 static size_t own_calls;
 

@@ -1,0 +1,212 @@
+/* The malloc family. A call that is not due to be sampled jumps straight to the next definition:
+ * on x86-64 that adds four instructions to malloc and six to free. The slow halves are functions
+ * of their own, so that the fast ones need no stack frame. */
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+#include "agent/process/next.h"
+#include "agent/sample/blocks.h"
+#include "agent/sample/failure.h"
+#include "agent/sample/record.h"
+#include "agent/sample/sampler.h"
+
+#define ALLOCATION(which, bytes) \
+    ((struct event){             \
+        .call = (which), .caller = CALLER_REGISTERS(), .size = (bytes), .old_block = NO_BLOCK})
+
+static inline bool is_sampled(size_t size)
+{
+    agent_start();
+    return sampler_takes(size);
+}
+
+static void *finish(struct event *event, void *result)
+{
+    event->address = (uintptr_t)result;
+    /* Some forms of an allocator's operator new call malloc. Sampling both calls would count the
+     * block twice. */
+    if (image.wraps_new && code_holds(image.allocator_code, event->caller.pc))
+        event->sampled = false;
+    if (result && (event->sampled || event->old_block != NO_BLOCK))
+        record_allocation(event);
+    else if (!result && event->size > 0)
+        failure_record(event->call, event->size, ENOMEM, &event->caller);
+    return result;
+}
+
+/* Under an address-space limit every call comes this way, so the event is built only if needed. */
+#define FINISH(which, bytes, was_sampled, result)          \
+    do {                                                   \
+        if ((was_sampled) || !(result)) {                  \
+            struct event event = ALLOCATION(which, bytes); \
+            event.sampled = (was_sampled);                 \
+            finish(&event, result);                        \
+        }                                                  \
+    } while (0)
+
+static SLOW_PATH void *slow_malloc(size_t size)
+{
+    bool sampled = is_sampled(size);
+    void *result = next.malloc(size);
+
+    FINISH(CALL_MALLOC, size, sampled, result);
+    return result;
+}
+
+EXPORTED void *malloc(size_t size)
+{
+    return sampler_is_due(size) ? slow_malloc(size) : next.malloc(size);
+}
+
+static SLOW_PATH void *slow_calloc(size_t count, size_t item_size, size_t size)
+{
+    bool sampled = is_sampled(size);
+    void *result = next.calloc(count, item_size);
+
+    FINISH(CALL_CALLOC, size, sampled, result);
+    return result;
+}
+
+static inline size_t saturated_product(size_t count, size_t item_size)
+{
+    size_t size;
+
+    return __builtin_mul_overflow(count, item_size, &size) ? SIZE_MAX : size;
+}
+
+EXPORTED void *calloc(size_t count, size_t item_size)
+{
+    size_t size = saturated_product(count, item_size);
+
+    return sampler_is_due(size) ? slow_calloc(count, item_size, size)
+                                : next.calloc(count, item_size);
+}
+
+static SLOW_PATH void slow_free(void *pointer)
+{
+    struct event event = {
+        .call = CALL_FREE, .caller = CALLER_REGISTERS(), .old_address = (uintptr_t)pointer};
+
+    record_free(&event);
+    next.free(pointer);
+}
+
+static SLOW_PATH void filtered_free(void *pointer)
+{
+    if (blocks_may_hold(pointer))
+        slow_free(pointer);
+    else
+        next.free(pointer);
+}
+
+EXPORTED void free(void *pointer)
+{
+    if (LIKELY(blocks_filter_byte(pointer) == 0))
+        next.free(pointer);
+    else
+        filtered_free(pointer);
+}
+
+static SLOW_PATH void *slow_realloc(void *pointer, size_t size, bool due)
+{
+    struct event event = ALLOCATION(CALL_REALLOC, size);
+
+    event.sampled = due && is_sampled(size);
+    event.old_address = (uintptr_t)pointer;
+    if (blocks_may_hold(pointer))
+        record_resize_begin(&event);
+
+    void *result = next.realloc(pointer, size);
+    if (!result && event.old_block != NO_BLOCK) {
+        event.sampled = false;
+        if (size == 0)
+            record_allocation(&event); /* it was a free */
+        else
+            record_resize_undo(&event);
+    }
+    return finish(&event, result);
+}
+
+EXPORTED void *realloc(void *pointer, size_t size)
+{
+    if (sampler_is_due(size))
+        return slow_realloc(pointer, size, true);
+    if (LIKELY(blocks_filter_byte(pointer) == 0) || !blocks_may_hold(pointer))
+        return next.realloc(pointer, size);
+    return slow_realloc(pointer, size, false);
+}
+
+/* Through realloc, as in glibc, whose own version would come back to us and be counted twice. */
+EXPORTED void *reallocarray(void *pointer, size_t count, size_t item_size)
+{
+    return realloc(pointer, saturated_product(count, item_size));
+}
+
+static SLOW_PATH int slow_posix_memalign(void **result, size_t alignment, size_t size)
+{
+    bool sampled = is_sampled(size);
+    int error = NEXT(posix_memalign)(result, alignment, size);
+
+    if (error == 0 && *result)
+        FINISH(CALL_POSIX_MEMALIGN, size, sampled, *result);
+    else if (error == ENOMEM)
+        failure_record(CALL_POSIX_MEMALIGN, size, error, &CALLER_REGISTERS());
+    return error;
+}
+
+EXPORTED int posix_memalign(void **result, size_t alignment, size_t size)
+{
+    return sampler_is_due(size) ? slow_posix_memalign(result, alignment, size)
+                                : NEXT(posix_memalign)(result, alignment, size);
+}
+
+static inline void *next_aligned(enum ledger_call call, size_t alignment, size_t size)
+{
+    switch (call) {
+    case CALL_ALIGNED_ALLOC:
+        return NEXT(aligned_alloc)(alignment, size);
+    case CALL_MEMALIGN:
+        return NEXT(memalign)(alignment, size);
+    case CALL_VALLOC:
+        return NEXT(valloc)(size);
+    default:
+        return NEXT(pvalloc)(size);
+    }
+}
+
+static SLOW_PATH void *slow_aligned(enum ledger_call call, size_t alignment, size_t size)
+{
+    bool sampled = is_sampled(size);
+    void *result = next_aligned(call, alignment, size);
+
+    if (result || errno != EINVAL)
+        FINISH(call, size, sampled, result);
+    return result;
+}
+
+static inline void *aligned(enum ledger_call call, size_t alignment, size_t size)
+{
+    return sampler_is_due(size) ? slow_aligned(call, alignment, size)
+                                : next_aligned(call, alignment, size);
+}
+
+EXPORTED void *aligned_alloc(size_t alignment, size_t size)
+{
+    return aligned(CALL_ALIGNED_ALLOC, alignment, size);
+}
+
+EXPORTED void *memalign(size_t alignment, size_t size)
+{
+    return aligned(CALL_MEMALIGN, alignment, size);
+}
+
+EXPORTED void *valloc(size_t size)
+{
+    return aligned(CALL_VALLOC, 0, size);
+}
+
+EXPORTED void *pvalloc(size_t size)
+{
+    return aligned(CALL_PVALLOC, 0, size);
+}

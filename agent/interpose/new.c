@@ -1,0 +1,152 @@
+/* C++'s operator new and delete. The C++ library's call malloc and free, and are seen there. Those
+ * of jemalloc and tcmalloc do not, and only they are wrapped.
+ *
+ * The agent exports none of them. That would put a jump before every new in every program, and
+ * would take the place of the operators of a library that a C program loads with RTLD_LOCAL. */
+#include "agent/interpose/new.h"
+
+#include <errno.h>
+#include <gnu/libc-version.h>
+
+#include "agent/os/bindings.h"
+#include "agent/process/next.h"
+#include "agent/sample/blocks.h"
+#include "agent/sample/failure.h"
+#include "agent/sample/record.h"
+#include "agent/sample/sampler.h"
+#include "lib/base/text.h"
+
+#pragma weak gnu_get_libc_version
+
+/* Every form takes at most two more arguments, each in a register: a size, an alignment, or a
+ * reference to std::nothrow. */
+typedef void *new_fn(size_t size, uintptr_t second, uintptr_t third);
+typedef void delete_fn(void *pointer, uintptr_t second, uintptr_t third);
+typedef void *handler_fn(void *handler);
+
+#define NEW_FORMS(X)                                          \
+    X(_Znwm, CALL_MALLOC)                                     \
+    X(_Znam, CALL_MALLOC)                                     \
+    X(_ZnwmRKSt9nothrow_t, CALL_MALLOC)                       \
+    X(_ZnamRKSt9nothrow_t, CALL_MALLOC)                       \
+    X(_ZnwmSt11align_val_t, CALL_ALIGNED_ALLOC)               \
+    X(_ZnamSt11align_val_t, CALL_ALIGNED_ALLOC)               \
+    X(_ZnwmSt11align_val_tRKSt9nothrow_t, CALL_ALIGNED_ALLOC) \
+    X(_ZnamSt11align_val_tRKSt9nothrow_t, CALL_ALIGNED_ALLOC)
+
+#define DELETE_FORMS(X)                    \
+    X(_ZdlPv)                              \
+    X(_ZdaPv)                              \
+    X(_ZdlPvm)                             \
+    X(_ZdaPvm)                             \
+    X(_ZdlPvRKSt9nothrow_t)                \
+    X(_ZdaPvRKSt9nothrow_t)                \
+    X(_ZdlPvSt11align_val_t)               \
+    X(_ZdaPvSt11align_val_t)               \
+    X(_ZdlPvmSt11align_val_t)              \
+    X(_ZdaPvmSt11align_val_t)              \
+    X(_ZdlPvSt11align_val_tRKSt9nothrow_t) \
+    X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+
+/* std::set_new_handler and std::get_new_handler. */
+#define HANDLER_FUNCTIONS(X) X(_ZSt15set_new_handlerPFvvE) X(_ZSt15get_new_handlerv)
+
+/* The call of new that this thread is in, if it took the slow path. Its size is 0 otherwise. */
+static __thread struct {
+    enum ledger_call call;
+    size_t size;
+    struct registers caller;
+} attempt __attribute__((tls_model("initial-exec")));
+
+/* A refused new may never return: it throws, or the program's handler exits. But first the
+ * allocator asks for that handler, which it does at no other time. */
+static void note_refusal(void)
+{
+    if (attempt.size > 0)
+        failure_record(attempt.call, attempt.size, ENOMEM, &attempt.caller);
+    attempt.size = 0;
+}
+
+static SLOW_PATH void *slow_new(size_t size, uintptr_t second, uintptr_t third, new_fn *original,
+                                enum ledger_call call)
+{
+    struct registers caller = CALLER_REGISTERS();
+    bool sampled = sampler_takes(size);
+
+    attempt = (__typeof__(attempt)){call, size, caller};
+    void *result = original(size, second, third);
+    if (!result)
+        note_refusal();
+    attempt.size = 0;
+    if (result && sampled)
+        record_allocation(&(struct event){.call = call,
+                                          .caller = caller,
+                                          .sampled = true,
+                                          .address = (uintptr_t)result,
+                                          .size = size,
+                                          .old_block = NO_BLOCK});
+    return result;
+}
+
+static SLOW_PATH void slow_delete(void *pointer, uintptr_t second, uintptr_t third,
+                                  delete_fn *original)
+{
+    if (blocks_may_hold(pointer))
+        record_free(&(struct event){
+            .call = CALL_FREE, .caller = CALLER_REGISTERS(), .old_address = (uintptr_t)pointer});
+    original(pointer, second, third);
+}
+
+#define DEFINE_NEW(name, call)                                                            \
+    static new_fn *original##name;                                                        \
+    static void *wrap##name(size_t size, uintptr_t second, uintptr_t third)               \
+    {                                                                                     \
+        return sampler_is_due(size) ? slow_new(size, second, third, original##name, call) \
+                                    : original##name(size, second, third);                \
+    }
+
+#define DEFINE_DELETE(name)                                                  \
+    static delete_fn *original##name;                                        \
+    static void wrap##name(void *pointer, uintptr_t second, uintptr_t third) \
+    {                                                                        \
+        if (LIKELY(blocks_filter_byte(pointer) == 0))                        \
+            original##name(pointer, second, third);                          \
+        else                                                                 \
+            slow_delete(pointer, second, third, original##name);             \
+    }
+
+#define DEFINE_HANDLER_FUNCTION(name)                                    \
+    extern __attribute__((weak, visibility("default"))) handler_fn name; \
+    static handler_fn *original##name = name;                            \
+    static void *wrap##name(void *handler)                               \
+    {                                                                    \
+        note_refusal();                                                  \
+        return original##name(handler);                                  \
+    }
+
+NEW_FORMS(DEFINE_NEW)
+DELETE_FORMS(DEFINE_DELETE)
+HANDLER_FUNCTIONS(DEFINE_HANDLER_FUNCTION)
+
+#define BINDING(name, ...) {#name, (void *)wrap##name, (void **)&original##name},
+
+void new_wrap_operators(void)
+{
+    uintptr_t allocator = image.allocator_code[0];
+
+    if (!allocator || code_holds(image.allocator_code, (uintptr_t)gnu_get_libc_version))
+        return;
+
+    const struct binding news[] = {NEW_FORMS(BINDING)};
+    const struct binding deletes[] = {DELETE_FORMS(BINDING)};
+    const struct binding handler_functions[] = {HANDLER_FUNCTIONS(BINDING)};
+
+    /* A block whose delete we could miss would pass for a leak. */
+    if (!bindings_replace_exports(allocator, deletes, ARRAY_LENGTH(deletes)))
+        return;
+    bindings_replace_exports(allocator, news, ARRAY_LENGTH(news));
+    if (!original_Znwm)
+        return;
+    image.wraps_new = true;
+    bindings_replace_imports(allocator, handler_functions, ARRAY_LENGTH(handler_functions));
+}

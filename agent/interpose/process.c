@@ -1,0 +1,100 @@
+/* Events in the program's life that the agent has to know of. */
+#include <errno.h>
+#include <pthread.h>
+
+#include "agent/process/next.h"
+#include "agent/sample/failure.h"
+#include "agent/sample/recording.h"
+#include "agent/sample/stack_watch.h"
+#include "agent/sample/threads.h"
+#include "lib/base/clock.h"
+
+/* After dlclose, another library may be loaded at the same addresses. dlopen is left alone: a
+ * wrapper would change whose RUNPATH and $ORIGIN it goes by. */
+EXPORTED int dlclose(void *handle)
+{
+    int result = NEXT(dlclose)(handle);
+
+    __atomic_fetch_add(&image.unloads, 1, __ATOMIC_RELEASE);
+    return result;
+}
+
+static size_t stack_size_of(const pthread_attr_t *attributes)
+{
+    __typeof__(&pthread_attr_getstacksize) get_size = NEXT(pthread_attr_getstacksize);
+    pthread_attr_t defaults;
+    size_t size = 0;
+
+    if (attributes) {
+        get_size(attributes, &size);
+    } else if (pthread_attr_init(&defaults) == 0) {
+        get_size(&defaults, &size);
+        pthread_attr_destroy(&defaults);
+    }
+    return size;
+}
+
+static bool starts_detached(const pthread_attr_t *attributes)
+{
+    int state;
+
+    return attributes && NEXT(pthread_attr_getdetachstate)(attributes, &state) == 0 &&
+           state == PTHREAD_CREATE_DETACHED;
+}
+
+EXPORTED int pthread_create(pthread_t *created, const pthread_attr_t *attributes,
+                            void *(*routine)(void *), void *argument)
+{
+    struct registers caller = CALLER_REGISTERS();
+
+    /* Making the ledger takes a descriptor for a moment, which is safest before there is a second
+     * thread. */
+    if (agent_start() && image.mode == IMAGE_ON)
+        recording_ensure();
+
+    void *wrapping = stack_watch_wrap(&routine, &argument);
+    struct thread_launch *launch =
+        threads_prepare(&routine, &argument, starts_detached(attributes), &caller);
+    int error = NEXT(pthread_create)(created, attributes, routine, argument);
+
+    threads_created(launch, error ? NULL : created);
+    if (error)
+        stack_watch_unwrap(wrapping);
+    if (error == EAGAIN || error == ENOMEM)
+        failure_record(CALL_PTHREAD_CREATE, stack_size_of(attributes), error, &caller);
+    return error;
+}
+
+EXPORTED int pthread_detach(pthread_t detached)
+{
+    threads_detach(detached);
+    return NEXT(pthread_detach)(detached);
+}
+
+static int note_join(pthread_t joined, uint64_t began_us, int error)
+{
+    if (!error)
+        threads_joined(joined, began_us);
+    return error;
+}
+
+EXPORTED int pthread_join(pthread_t joined, void **result)
+{
+    uint64_t began_us = clock_now_us();
+
+    return note_join(joined, began_us, NEXT(pthread_join)(joined, result));
+}
+
+EXPORTED int pthread_tryjoin_np(pthread_t joined, void **result)
+{
+    uint64_t began_us = clock_now_us();
+
+    return note_join(joined, began_us, NEXT(pthread_tryjoin_np)(joined, result));
+}
+
+EXPORTED int pthread_timedjoin_np(pthread_t joined, void **result, const struct timespec *deadline)
+{
+    uint64_t began_us = clock_now_us();
+
+    return note_join(joined, began_us, NEXT(pthread_timedjoin_np)(joined, result, deadline));
+}

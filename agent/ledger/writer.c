@@ -1,0 +1,150 @@
+#include "agent/ledger/writer.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/os/kernel.h"
+#include "lib/base/number.h"
+#include "lib/base/text.h"
+#include "lib/system/self.h"
+
+static size_t header_size(void)
+{
+    return round_up(sizeof(struct ledger_header), kernel_page_size);
+}
+
+static void name_ledger(void)
+{
+    char *end = stpcpy(stpcpy(agent.ledger_path, image.spool), "/" LEDGER_PREFIX);
+
+    end = kernel_path_number(end, (uint64_t)agent.pid, 10);
+    *end++ = '-';
+    kernel_path_number(end, agent.started_us, 10);
+}
+
+/* Another thread may have closed the descriptor and put a file of the program's in its place. */
+static bool is_still_ours(int fd)
+{
+    struct stat by_path;
+    struct stat by_fd;
+
+    return kernel_stat(agent.ledger_path, &by_path) == 0 && syscall(SYS_fstat, fd, &by_fd) == 0 &&
+           by_path.st_dev == by_fd.st_dev && by_path.st_ino == by_fd.st_ino;
+}
+
+static struct ledger_header *map_file(void)
+{
+    struct ledger_extent extents[LEDGER_SECTION_COUNT];
+    uint64_t size = ledger_layout(image.settings.interval == 0, extents);
+
+    if (kernel_limit(RLIMIT_FSIZE) < size)
+        return NULL;
+    int fd = kernel_open(agent.ledger_path, O_RDWR | O_CREAT | O_EXCL);
+    if (fd < 0)
+        return NULL;
+
+    struct ledger_header *header = region_map(header_size(), fd, 0);
+    bool mapped = header != NULL;
+    for (int i = 0; mapped && i < LEDGER_SECTION_COUNT; i++)
+        mapped = table_open(&agent.sections[i], extents[i].item_size, extents[i].capacity, fd,
+                            (off_t)extents[i].offset);
+    if (is_still_ours(fd))
+        kernel_close(fd);
+    else
+        mapped = false;
+
+    /* The program's umask may have taken the owner's rights away. */
+    mapped = mapped && syscall(SYS_fchmodat, AT_FDCWD, agent.ledger_path, 0600) == 0 &&
+             syscall(SYS_truncate, agent.ledger_path, size) == 0;
+    for (size_t at = 0; mapped && at < header_size(); at += kernel_page_size)
+        mapped = kernel_reserve_page((char *)header + at);
+    if (mapped)
+        return header;
+    region_unmap(header, header_size());
+    for (int i = 0; i < LEDGER_SECTION_COUNT; i++)
+        table_close(&agent.sections[i]);
+    ledger_delete();
+    return NULL;
+}
+
+static void write_identity(struct ledger_header *header)
+{
+    struct ledger_identity *identity = &header->identity;
+    char cgroups[4096];
+
+    identity->pid = agent.pid;
+    identity->parent = (int32_t)syscall(SYS_getppid);
+    identity->rank = image.rank;
+    identity->exact = image.settings.interval == 0;
+    identity->forked = agent.pid != image.pid;
+    identity->started_us = agent.started_us;
+    text_copy(identity->step, sizeof identity->step, image.settings.step);
+    text_copy(identity->allocator, sizeof identity->allocator, image.allocator_path);
+    self_command(identity->command, kernel_read_file("/proc/self/cmdline", identity->command,
+                                                     sizeof identity->command));
+    kernel_read_file("/proc/self/cgroup", cgroups, sizeof cgroups);
+    self_cgroup(cgroups, identity->cgroup, sizeof identity->cgroup);
+
+    header->status.interval = agent.interval;
+    header->identity_hash = hash_bytes(0, identity, sizeof *identity);
+    __atomic_store_n(&header->magic, LEDGER_MAGIC, __ATOMIC_RELEASE);
+}
+
+bool ledger_create(void)
+{
+    name_ledger();
+    struct ledger_header *header = map_file();
+    if (!header) {
+        agent.phase = AGENT_STOPPED;
+        return false;
+    }
+    write_identity(header);
+    __atomic_store_n(&agent.header, header, __ATOMIC_RELEASE);
+    agent.own_bytes += header_size() + sizeof agent;
+    agent.phase = AGENT_RECORDING;
+    return ledger_append(LEDGER_TEXT, 1) != NULL; /* offset 0 is the empty string */
+}
+
+struct ledger_header *ledger_of_this_process(void)
+{
+    struct ledger_header *header = __atomic_load_n(&agent.header, __ATOMIC_ACQUIRE);
+
+    return header && agent.pid == kernel_pid() ? header : NULL;
+}
+
+void *ledger_append(enum ledger_section section, uint32_t count)
+{
+    if (!table_has_room(&agent.sections[section], count))
+        return NULL;
+    void *items = table_append(&agent.sections[section], count);
+    if (!items)
+        agent_stop(GAP_NO_SPACE);
+    return items;
+}
+
+void ledger_publish(enum ledger_section section)
+{
+    __atomic_store_n(&agent.header->counts[section], agent.sections[section].count,
+                     __ATOMIC_RELEASE);
+}
+
+uint32_t ledger_add_text(const char *text)
+{
+    uint32_t offset = agent.sections[LEDGER_TEXT].count;
+    size_t size = strlen(text) + 1;
+    char *copy = ledger_append(LEDGER_TEXT, (uint32_t)size);
+
+    if (!copy)
+        return 0;
+    memcpy(copy, text, size);
+    ledger_publish(LEDGER_TEXT);
+    return offset;
+}
+
+void ledger_delete(void)
+{
+    syscall(SYS_unlinkat, AT_FDCWD, agent.ledger_path, 0);
+}

@@ -1,0 +1,122 @@
+/* All that differs between x86-64 and AArch64. */
+#ifndef MALT_DUMP_AGENT_OS_ARCH_H
+#define MALT_DUMP_AGENT_OS_ARCH_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+#include "agent/os/frame_rule.h"
+
+struct registers {
+    uintptr_t pc, sp, fp;
+};
+
+/* The registers as the caller of the enclosing function will have them after the call. */
+#define CALLER_REGISTERS()                                                                        \
+    ((struct registers){(uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(), \
+                        *(uintptr_t *)__builtin_frame_address(0)})
+
+/* The program may have unmasked floating-point traps, and may read the flags. */
+struct float_state {
+    uint64_t control, status;
+};
+
+void arch_call_on_stack(void (*work)(void *), void *argument, void *stack_top);
+
+/* Fills in the rule if a signal handler returns to this address, and no unwind data says so. */
+void arch_explain_signal_return(uintptr_t address, struct frame_rule *rule);
+
+#if defined(__x86_64__)
+
+#define ARCH_LARGEST_PAGE 4096
+#define ARCH_ADDRESS_MASK UINTPTR_MAX
+#define ARCH_USER_SPACE_END ((uint64_t)1 << 47)
+#define ARCH_DLSYM_VERSION "GLIBC_2.2.5"
+#define ARCH_DLMOPEN_VERSION "GLIBC_2.3.4"
+#define ARCH_DWARF_SP 7
+#define ARCH_DWARF_FP 6
+
+/* Subtracts size, and tells whether that reached or passed zero: one instruction and a branch. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it */
+static inline bool arch_count_down(uint64_t *countdown, uint64_t size)
+{
+    bool reached;
+
+    __asm__("subq %2, %0" : "+m"(*countdown), "=@ccbe"(reached) : "r"(size));
+    return reached;
+}
+
+static inline struct float_state arch_float_enter(void)
+{
+    static const uint32_t all_masked = 0x1f80;
+    uint32_t saved;
+
+    __asm__ volatile("stmxcsr %0; ldmxcsr %1" : "=m"(saved) : "m"(all_masked) : "memory");
+    return (struct float_state){saved, 0};
+}
+
+static inline void arch_float_leave(struct float_state state)
+{
+    uint32_t saved = (uint32_t)state.control;
+
+    __asm__ volatile("ldmxcsr %0" : : "m"(saved) : "memory");
+}
+
+static inline struct registers arch_registers_of(const ucontext_t *context)
+{
+    const greg_t *saved = context->uc_mcontext.gregs;
+
+    return (struct registers){(uintptr_t)saved[REG_RIP], (uintptr_t)saved[REG_RSP],
+                              (uintptr_t)saved[REG_RBP]};
+}
+
+#elif defined(__aarch64__)
+
+#define ARCH_LARGEST_PAGE 65536
+#define ARCH_ADDRESS_MASK (((uintptr_t)1 << 48) - 1) /* drops a return address's signature */
+#define ARCH_USER_SPACE_END ((uint64_t)1 << 48)
+#define ARCH_DLSYM_VERSION "GLIBC_2.17"
+#define ARCH_DLMOPEN_VERSION "GLIBC_2.17"
+#define ARCH_DWARF_SP 31
+#define ARCH_DWARF_FP 29
+
+static inline bool arch_count_down(uint64_t *countdown, uint64_t size)
+{
+    uint64_t before = *countdown;
+
+    *countdown = before - size;
+    return before <= size;
+}
+
+static inline struct float_state arch_float_enter(void)
+{
+    struct float_state state;
+
+    __asm__ volatile("mrs %0, fpcr; mrs %1, fpsr; msr fpcr, xzr"
+                     : "=r"(state.control), "=r"(state.status)
+                     :
+                     : "memory");
+    return state;
+}
+
+static inline void arch_float_leave(struct float_state state)
+{
+    __asm__ volatile("msr fpcr, %0; msr fpsr, %1"
+                     :
+                     : "r"(state.control), "r"(state.status)
+                     : "memory");
+}
+
+static inline struct registers arch_registers_of(const ucontext_t *context)
+{
+    const mcontext_t *saved = &context->uc_mcontext;
+
+    return (struct registers){saved->pc, saved->sp, saved->regs[29]};
+}
+
+#else
+#error "The agent runs on x86-64 and AArch64."
+#endif
+
+#endif

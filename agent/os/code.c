@@ -1,0 +1,92 @@
+#include "agent/os/code.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "agent/os/kernel.h"
+#include "lib/base/number.h"
+
+enum { MAX_LIBRARIES = 65536 };
+
+static void find_build_id(struct code *code, const Elf64_Phdr *notes)
+{
+    uintptr_t at = code->bias + notes->p_vaddr;
+    uintptr_t end = at + notes->p_filesz;
+    size_t alignment = max(notes->p_align, 4);
+
+    if (!kernel_can_read_all(at, notes->p_filesz))
+        return;
+    while (at + sizeof(Elf64_Nhdr) < end) {
+        const Elf64_Nhdr *note = (const Elf64_Nhdr *)at;
+        uintptr_t content = round_up((uintptr_t)(note + 1) + note->n_namesz, alignment);
+
+        at = round_up(content + note->n_descsz, alignment);
+        if (at <= end && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" &&
+            memcmp(note + 1, "GNU", sizeof "GNU") == 0) {
+            code->build_id = (const uint8_t *)content;
+            code->build_id_size = note->n_descsz;
+        }
+    }
+}
+
+static bool describe(const struct link_map *library, const Elf64_Phdr *segments, size_t count,
+                     uintptr_t address, struct code *code)
+{
+    *code = (struct code){.start = UINTPTR_MAX, .bias = library->l_addr, .path = library->l_name};
+    for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+        uintptr_t start = code->bias + segment->p_vaddr;
+
+        if (segment->p_type == PT_GNU_EH_FRAME)
+            code->unwind_table = start;
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
+            code->start = min(code->start, start);
+            code->end = max(code->end, start + segment->p_memsz);
+        }
+    }
+    if (address < code->start || address >= code->end)
+        return false;
+    for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++)
+        if (segment->p_type == PT_NOTE)
+            find_build_id(code, segment);
+    return true;
+}
+
+/* Another thread may be changing the list, so each link is tested before it is followed. */
+static bool find_nearest_below(uintptr_t address, struct link_map *nearest)
+{
+    const struct link_map *library = _r_debug.r_map->l_next;
+
+    nearest->l_addr = 0;
+    for (int i = 0; i < MAX_LIBRARIES && kernel_can_read_all((uintptr_t)library, sizeof *library);
+         i++) {
+        struct link_map copy = *library;
+
+        if (copy.l_addr <= address && copy.l_addr > nearest->l_addr)
+            *nearest = copy;
+        library = copy.l_next;
+    }
+    return nearest->l_addr != 0;
+}
+
+bool code_find_in(const struct link_map *library, uintptr_t address, struct code *code)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)library->l_addr;
+
+    if (!kernel_can_read_all(library->l_addr, sizeof *header) ||
+        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return false;
+    uintptr_t segments = library->l_addr + header->e_phoff;
+    return kernel_can_read_all(segments, header->e_phnum * sizeof(Elf64_Phdr)) &&
+           describe(library, (const Elf64_Phdr *)segments, header->e_phnum, address, code);
+}
+
+bool code_find(uintptr_t address, struct code *code)
+{
+    struct link_map library;
+
+    if (!_r_debug.r_map)
+        return false;
+    return describe(_r_debug.r_map, (const Elf64_Phdr *)getauxval(AT_PHDR), getauxval(AT_PHNUM),
+                    address, code) ||
+           (find_nearest_below(address, &library) && code_find_in(&library, address, code));
+}

@@ -1,0 +1,28 @@
+/* How to get from one stack frame's registers to its caller's. */
+#ifndef MALT_DUMP_AGENT_OS_FRAME_RULE_H
+#define MALT_DUMP_AGENT_OS_FRAME_RULE_H
+
+#include <stdint.h>
+
+enum rule_base { FROM_SP, FROM_FP, FROM_CALLER_SP, RULE_BASE_COUNT };
+
+/* A register of the caller is base + offset, or the word stored there. */
+struct recipe {
+    int32_t offset : 29;
+    uint32_t base : 2;
+    uint32_t stored : 1;
+};
+
+enum rule_kind {
+    RULE_UNKNOWN, /* there is no unwind data, or it needs more than these registers */
+    RULE_OUTERMOST,
+    RULE_CALL,
+    RULE_SIGNAL /* the caller was interrupted: its pc is no return address */
+};
+
+struct frame_rule {
+    struct recipe sp, pc, fp;
+    uint32_t kind;
+};
+
+#endif

@@ -1,0 +1,63 @@
+/* System calls made directly: glibc's wrappers are cancellation points, and other tools hook them.
+ */
+#ifndef MALT_DUMP_AGENT_OS_KERNEL_H
+#define MALT_DUMP_AGENT_OS_KERNEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include "agent/os/compiler.h"
+
+#ifndef MADV_WIPEONFORK
+#define MADV_WIPEONFORK 18
+#endif
+
+/* Set at start-up. */
+extern INTERNAL size_t kernel_page_size;
+
+void *kernel_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset);
+int kernel_munmap(void *address, size_t size);
+void *kernel_mremap(void *address, size_t old_size, size_t size, int flags, void *target);
+int kernel_mprotect(void *address, size_t size, int protection);
+int kernel_madvise(void *address, size_t size, int advice);
+int kernel_open(const char *path, int flags);
+void kernel_close(int fd);
+int kernel_stat(const char *path, struct stat *status);
+pid_t kernel_pid(void);
+pid_t kernel_tid(void);
+
+/* As fstat, but false unless the file is in memory: on tmpfs or hugetlbfs, or a memfd. It never
+ * waits for a network file system. */
+bool kernel_stat_memory_file(int fd, struct stat *status);
+
+/* The soft limit, UINT64_MAX if there is none. */
+uint64_t kernel_limit(int resource);
+
+/* Reads the start of a file as a terminated string, empty on failure, and returns its length. */
+size_t kernel_read_file(const char *path, char *buffer, size_t size);
+
+/* Writes a number into a path, and returns the new end. snprintf may allocate, or be hooked. */
+char *kernel_path_number(char *end, uint64_t number, unsigned base);
+
+/* Whether this range is a mapping of a file. */
+bool kernel_maps_file(uintptr_t start, size_t size);
+
+/* As readlink, for the file that is mapped at exactly this range. */
+long kernel_mapped_path(uintptr_t start, size_t size, char *buffer, size_t buffer_size);
+
+/* Whether the page that holds this address can be read now. */
+bool kernel_can_read(uintptr_t address);
+bool kernel_can_read_all(uintptr_t address, size_t size);
+
+/* Has the kernel supply a fresh page of a shared file. Where the file system is full this fails,
+ * whereas touching the page would raise SIGBUS. */
+bool kernel_reserve_page(void *page);
+
+/* Blocks every signal but those that faults raise, and returns the mask to restore. */
+uint64_t kernel_block_signals(void);
+void kernel_restore_signals(uint64_t mask);
+
+#endif

@@ -1,0 +1,129 @@
+#include "agent/process/guard.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/os/kernel.h"
+#include "agent/process/state.h"
+#include "lib/base/clock.h"
+
+enum { UNLOCKED, LOCKED, CONTENDED };
+enum { SPINS = 200, WAIT_NS = 100 * 1000 * 1000, WAITS_BEFORE_GIVING_UP = 100 };
+
+static bool try_lock(void)
+{
+    int expected = UNLOCKED;
+
+    return __atomic_compare_exchange_n(&agent.lock, &expected, LOCKED, false, __ATOMIC_ACQUIRE,
+                                       __ATOMIC_RELAXED);
+}
+
+/* The lock may never be released, if a signal handler jumped out of its holder. That ends the
+ * recording and not the program. Waits are counted rather than timed, so a suspended job is no
+ * stall. */
+static SLOW_PATH bool wait_for_lock(void)
+{
+    static const struct timespec timeout = {0, WAIT_NS};
+    uint32_t turns = 0;
+    int idle_waits = 0;
+
+    if (agent.phase == AGENT_STOPPED)
+        return false;
+    for (int i = 0; i < SPINS; i++)
+        if (__atomic_load_n(&agent.lock, __ATOMIC_RELAXED) == UNLOCKED && try_lock())
+            return true;
+    while (__atomic_exchange_n(&agent.lock, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED) {
+        long result = syscall(SYS_futex, &agent.lock, FUTEX_WAIT_PRIVATE, CONTENDED, &timeout);
+        uint32_t turns_now = __atomic_load_n(&agent.lock_turns, __ATOMIC_RELAXED);
+
+        idle_waits = turns_now != turns ? 0 : idle_waits + (result < 0 && errno == ETIMEDOUT);
+        turns = turns_now;
+        if (idle_waits == WAITS_BEFORE_GIVING_UP)
+            agent_stop(GAP_STALLED);
+        if (agent.phase == AGENT_STOPPED && idle_waits > 0)
+            return false;
+    }
+    return true;
+}
+
+static void unlock(void)
+{
+    __atomic_store_n(&agent.lock_turns, agent.lock_turns + 1, __ATOMIC_RELAXED);
+    if (__atomic_exchange_n(&agent.lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED)
+        syscall(SYS_futex, &agent.lock, FUTEX_WAKE_PRIVATE, 1);
+}
+
+static SLOW_PATH void begin_process(void)
+{
+    uint64_t now = clock_now_us();
+
+    agent.pid = kernel_pid();
+    agent.started_us = agent.pid == image.pid ? image.started_us : now;
+    agent.interval = image.settings.interval;
+    agent.random = hash_word(hash_word(clock_read_us(CLOCK_REALTIME), (uint64_t)agent.pid), now);
+}
+
+static inline bool call(void (*work)(void *), void *argument, bool blocks_signals)
+{
+    if (thread.busy || image.mode != IMAGE_ON)
+        return false;
+    if (!image.kernel_wipes && agent.pid && agent.pid != kernel_pid())
+        return false; /* a child of a raw clone, which sees its parent's state */
+
+    int saved_errno = errno;
+    uint64_t mask = blocks_signals ? kernel_block_signals() : 0;
+
+    thread.busy = true;
+    bool locked = try_lock() || wait_for_lock();
+    if (locked) {
+        struct float_state floats = arch_float_enter();
+
+        if (!agent.pid)
+            begin_process();
+        work(argument);
+        arch_float_leave(floats);
+        unlock();
+    }
+    thread.busy = false;
+    if (blocks_signals)
+        kernel_restore_signals(mask);
+    errno = saved_errno;
+    return locked;
+}
+
+bool guard_call(void (*work)(void *), void *argument)
+{
+    return call(work, argument, true);
+}
+
+bool guard_call_for_heap(void (*work)(void *), void *argument)
+{
+    return call(work, argument, image.settings.interval != 0);
+}
+
+void guard_call_on_own_stack(void (*work)(void *), void *argument)
+{
+    static char stack[64 * 1024] __attribute__((aligned(16)));
+    char here;
+
+    if ((uintptr_t)&here - (uintptr_t)stack < sizeof stack) {
+        work(argument);
+        return;
+    }
+    bool blocks_signals = image.settings.interval == 0;
+    uint64_t mask = blocks_signals ? kernel_block_signals() : 0;
+
+    arch_call_on_stack(work, argument, stack + sizeof stack);
+    if (blocks_signals)
+        kernel_restore_signals(mask);
+}
+
+void guard_after_fork(void)
+{
+    image.forked_pid = kernel_pid();
+    if (agent.pid && agent.pid != image.forked_pid)
+        memset(&agent, 0, sizeof agent);
+}

@@ -1,0 +1,72 @@
+/* The definitions that the agent's own hide: libc's, another allocator's, or another tool's. */
+#ifndef MALT_DUMP_AGENT_PROCESS_NEXT_H
+#define MALT_DUMP_AGENT_PROCESS_NEXT_H
+
+#include <dlfcn.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "agent/process/state.h"
+
+/* The versions that glibc 2.17 has. */
+__asm__(".symver dlsym, dlsym@" ARCH_DLSYM_VERSION "\n"
+        ".symver dlerror, dlerror@" ARCH_DLSYM_VERSION "\n"
+        ".symver dlmopen, dlmopen@" ARCH_DLMOPEN_VERSION);
+
+/* Each can be called at any time, even before next_resolve. */
+struct next_functions {
+    void *(*malloc)(size_t);
+    void (*free)(void *);
+    void *(*calloc)(size_t, size_t);
+    void *(*realloc)(void *, size_t);
+    void *(*mmap)(void *, size_t, int, int, int, off_t);
+    int (*munmap)(void *, size_t);
+    int (*mprotect)(void *, size_t, int);
+};
+
+extern INTERNAL struct next_functions next;
+
+void next_resolve(void);
+
+/* The other functions are looked up at start-up too, since they may be called where dlsym is not
+ * safe, as in a signal handler.
+ */
+enum next_name {
+    NEXT_posix_memalign,
+    NEXT_aligned_alloc,
+    NEXT_memalign,
+    NEXT_valloc,
+    NEXT_pvalloc,
+    NEXT_mremap,
+    NEXT_mlock,
+    NEXT_mlockall,
+    NEXT_dlclose,
+    NEXT_pthread_create,
+    NEXT_pthread_join,
+    NEXT_pthread_tryjoin_np,
+    NEXT_pthread_timedjoin_np,
+    NEXT_pthread_detach,
+    NEXT_pthread_attr_getdetachstate,
+    NEXT_pthread_attr_getstacksize,
+    NEXT_pthread_attr_getstack,
+    NEXT_pthread_getattr_np,
+    NEXT_pthread_key_create,
+    NEXT_pthread_setspecific,
+    NEXT__exit,
+    NEXT_execve,
+    NEXT_execv,
+    NEXT_execvp,
+    NEXT_execvpe,
+    NEXT_fexecve,
+    NEXT_sigaction,
+    NEXT_sigaltstack,
+    NEXT_signal,
+    NEXT___sysv_signal,
+    NEXT_NAME_COUNT
+};
+
+void *next_lookup(enum next_name name);
+
+#define NEXT(name) ((__typeof__(&(name)))next_lookup(NEXT_##name))
+
+#endif

@@ -1,0 +1,115 @@
+#include "agent/process/state.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "agent/os/code.h"
+#include "agent/os/kernel.h"
+#include "agent/process/next.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/system/self.h"
+
+struct agent_process agent;
+struct agent_image image;
+__thread struct agent_thread thread __attribute__((tls_model("initial-exec")));
+
+extern char **environ;
+
+char *agent_getenv(const char *name)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        size_t length = 0;
+
+        while (name[length] && (*entry)[length] == name[length])
+            length++;
+        if (!name[length] && (*entry)[length] == '=')
+            return *entry + length + 1;
+    }
+    return NULL;
+}
+
+static bool read_settings(void)
+{
+    const char *spool = agent_getenv(ENV_SPOOL);
+    const char *settings = agent_getenv(ENV_SETTINGS);
+
+    /* A set-id program must not create files where its caller says. A container may have musl,
+     * which ends the program if we lack a symbol. So the symbols that only glibc has are weak, and
+     * without them the agent stays off.
+     */
+    return &_r_debug && !getauxval(AT_SECURE) && spool && settings &&
+           text_copy(image.spool, sizeof image.spool, spool) &&
+           settings_parse(&image.settings, settings);
+}
+
+static const char *locate(const void *function, uintptr_t bounds[2])
+{
+    struct code code;
+
+    if (!code_find((uintptr_t)function, &code))
+        return "";
+    bounds[0] = code.start;
+    bounds[1] = code.end;
+    return code.path;
+}
+
+static void find_container(void)
+{
+    const char *path = agent_getenv("APPTAINER_CONTAINER");
+
+    if (!path)
+        path = agent_getenv("SINGULARITY_CONTAINER");
+    if (!path || path[0] != '/' || !text_copy(image.container, sizeof image.container, path))
+        image.container[0] = '\0';
+}
+
+static void describe_image(void)
+{
+    find_container();
+    image.pid = image.forked_pid = kernel_pid();
+    image.started_us = clock_now_us();
+    image.rank = self_rank(agent_getenv);
+    thread.stack_top = getauxval(AT_RANDOM); /* this is the main thread */
+    image.kernel_wipes = kernel_madvise(&agent, sizeof agent, MADV_WIPEONFORK) == 0;
+    image.own_path = locate(describe_image, image.own_code);
+    locate((const void *)_r_debug.r_brk, image.loader_code);
+    image.allocator_path = locate(next.malloc, image.allocator_code);
+}
+
+bool agent_start_slowly(void)
+{
+    int saved_errno = errno;
+
+    if (thread.starting)
+        return false;
+    thread.starting = true;
+    next_resolve();
+    kernel_page_size = getauxval(AT_PAGESZ);
+    /* A sanitizer may allocate before libc has an environment. We are then started again later. */
+    if (environ) {
+        bool wanted = read_settings();
+
+        if (wanted)
+            describe_image();
+        __atomic_store_n(&image.mode, wanted ? IMAGE_ON : IMAGE_OFF, __ATOMIC_RELEASE);
+    }
+    thread.starting = false;
+    errno = saved_errno;
+    return true;
+}
+
+void agent_note_gap(enum ledger_gap gap)
+{
+    if (agent.header && !(agent.header->status.gaps & gap))
+        __atomic_fetch_or(&agent.header->status.gaps, gap, __ATOMIC_RELAXED);
+}
+
+void agent_stop(enum ledger_gap reason)
+{
+    agent.phase = AGENT_STOPPED;
+    agent_note_gap(reason);
+    memset(agent.filter, 0, sizeof agent.filter);
+}

@@ -1,0 +1,125 @@
+/* The agent's state.
+ *
+ * All that belongs to one process image is in `agent`, which the kernel zeroes in a forked child.
+ * Zero is its valid starting state, so a child begins afresh with a ledger of its own, whatever
+ * the parent's other threads were doing. Apart from the filter and the fields marked otherwise, it
+ * is touched only inside guard_call(). */
+#ifndef MALT_DUMP_AGENT_PROCESS_STATE_H
+#define MALT_DUMP_AGENT_PROCESS_STATE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "agent/os/arch.h"
+#include "agent/os/compiler.h"
+#include "agent/os/kernel.h"
+#include "agent/process/index.h"
+#include "agent/process/table.h"
+#include "lib/ledger/format.h"
+#include "lib/ledger/settings.h"
+
+enum agent_phase { AGENT_NO_LEDGER, AGENT_RECORDING, AGENT_STOPPED };
+
+enum { FILTER_BITS = 16, LEDGER_PATH_SIZE = SPOOL_PATH_SIZE + 64 };
+
+struct agent_process {
+    uint8_t filter[1 << FILTER_BITS]; /* see sample/blocks.h */
+
+    int lock;
+    uint32_t lock_turns;
+    pid_t pid;
+
+    enum agent_phase phase;
+    bool checks_results; /* every call's result is looked at, not only the sampled ones' */
+    uint64_t interval;
+    uint64_t random;
+    uint64_t draws;
+    uint64_t call_count;
+
+    /* Never moves once set, so exit paths and signal handlers may use it without the guard. */
+    struct ledger_header *header;
+    char ledger_path[LEDGER_PATH_SIZE];
+    uint64_t started_us;
+    uint64_t now_us; /* since started_us, as of this guarded call */
+    uint64_t own_bytes;
+    size_t placed_bytes; /* of table.c */
+    struct table sections[LEDGER_SECTION_COUNT];
+
+    struct index block_index, stack_index, tally_index, rule_index;
+    uint32_t free_block, live_blocks;
+    uint32_t recycling_hand;
+    uint32_t timeline_shift;
+    uint32_t next_module_frame;
+    uint32_t unloads_seen;
+    uint64_t measured_failure_until_us;
+    uint32_t evicted_segments;
+    struct table mappings, reservations, threads; /* of ranges; counts are read without the guard */
+    struct table rules, loaded_modules;
+    struct table script_cache; /* of stack/runtimes/script_lines.c */
+    struct index script_cache_index;
+
+    uint32_t frames[LEDGER_MAX_DEPTH];
+} __attribute__((aligned(ARCH_LARGEST_PAGE)));
+
+/* Names a stack of the ledger for later, when it may have been recycled or be a parent's. */
+struct stack_reference {
+    pid_t pid;
+    uint32_t id, hash;
+};
+
+struct agent_thread {
+    uint64_t countdown;             /* bytes until a call leaves the fast path */
+    uint64_t bytes_left;            /* bytes until the next sample, if sees_every_call */
+    uint64_t interval;              /* that the countdown was drawn from */
+    uintptr_t stack_low, stack_top; /* its own stack, as far as it is known to be readable */
+    struct stack_reference creator; /* the call of pthread_create */
+    uint32_t uncounted_calls;
+    pid_t slot_pid; /* the process whose ledger has the slot */
+    uint32_t slot;
+    bool armed, sees_every_call, busy, starting;
+};
+
+/* Set at start-up, and inherited by forked children. */
+struct agent_image {
+    enum { IMAGE_UNSTARTED, IMAGE_OFF, IMAGE_ON } mode;
+    pid_t pid;        /* of the process that was executed */
+    pid_t forked_pid; /* of this process, unless it came from vfork or a raw clone */
+    uint64_t started_us;
+    bool kernel_wipes;
+    bool wraps_new; /* the allocator has an operator new of its own, which we see */
+    int rank;
+    uint32_t unloads; /* changes whenever a library may have gone */
+    uintptr_t own_code[2], allocator_code[2], loader_code[2], runtime_code[2];
+    const char *own_path, *allocator_path;
+    struct agent_settings settings;
+    char spool[SPOOL_PATH_SIZE];
+    char container[1024]; /* the host's path of the image that we run in, if any */
+};
+
+extern INTERNAL struct agent_process agent;
+extern INTERNAL struct agent_image image;
+extern INTERNAL __thread struct agent_thread thread __attribute__((tls_model("initial-exec")));
+
+/* Finds the next definitions and reads the settings, the first time. Returns false only if it is
+ * re-entered, as when dlsym allocates. */
+bool agent_start_slowly(void);
+
+static inline bool agent_start(void)
+{
+    return LIKELY(image.mode != IMAGE_UNSTARTED) || agent_start_slowly();
+}
+
+/* Marks the ledger as incomplete. Neither needs the guard. */
+void agent_note_gap(enum ledger_gap gap);
+void agent_stop(enum ledger_gap reason);
+
+/* As getenv, which bash defines for itself in a way that does not work this early. */
+char *agent_getenv(const char *name);
+
+static inline bool code_holds(const uintptr_t code[2], uintptr_t address)
+{
+    return address - code[0] < code[1] - code[0];
+}
+
+#endif

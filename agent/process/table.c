@@ -1,0 +1,107 @@
+#include "agent/process/table.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "agent/os/kernel.h"
+#include "agent/process/state.h"
+#include "lib/base/number.h"
+
+#define SPAN ((uintptr_t)2 << 30)
+
+/* An address that the kernel chose could be in a hole that the program has made, and is about to
+ * map over with MAP_FIXED. So tables go between the first libraries and the main stack's limit,
+ * where the kernel puts nothing. If that gap is small, a program that raises its stack limit may
+ * need it, and tables go far below the libraries instead. */
+static void *choose_address(size_t size)
+{
+    enum { CLEAR_OF_THE_LOADER = 4 << 20 };
+    uintptr_t start = round_up((uintptr_t)&agent + CLEAR_OF_THE_LOADER, kernel_page_size);
+    uintptr_t space = excess(getauxval(AT_RANDOM), start);
+    uint64_t stack = kernel_limit(RLIMIT_STACK);
+
+    if (excess(space, stack == UINT64_MAX ? 0 : stack) < 8 * SPAN)
+        start = excess(start, 32 * SPAN);
+    if (agent.placed_bytes + size > SPAN)
+        agent.placed_bytes = 0;
+    agent.placed_bytes += size;
+    return start ? (void *)(start + agent.placed_bytes - size) : NULL;
+}
+
+static void *grow(void *base, size_t size, size_t wanted)
+{
+    void *place =
+        kernel_mmap(choose_address(wanted), wanted, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *moved = place == MAP_FAILED
+                      ? place
+                      : kernel_mremap(base, size, wanted, MREMAP_MAYMOVE | MREMAP_FIXED, place);
+
+    if (moved != place)
+        kernel_munmap(place, wanted);
+    return moved;
+}
+
+void *region_map(size_t size, int fd, off_t offset)
+{
+    int flags = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+    void *base = kernel_mmap(choose_address(size), size, PROT_READ | PROT_WRITE, flags, fd, offset);
+
+    if (base == MAP_FAILED)
+        return NULL;
+    kernel_madvise(base, size, MADV_DONTFORK);
+    return base;
+}
+
+void region_unmap(void *base, size_t size)
+{
+    if (base)
+        kernel_munmap(base, size);
+}
+
+bool table_open(struct table *table, uint32_t item_size, uint32_t capacity, int fd, off_t offset)
+{
+    *table = (struct table){.items = region_map(kernel_page_size, fd, offset),
+                            .mapped = kernel_page_size,
+                            .item_size = item_size,
+                            .capacity = capacity,
+                            .shared = fd >= 0};
+    return table->items != NULL;
+}
+
+void table_close(struct table *table)
+{
+    region_unmap(table->items, table->mapped);
+    *table = (struct table){0};
+}
+
+static bool reserve(struct table *table, size_t size)
+{
+    if (size > table->mapped) {
+        size_t full = (size_t)table->capacity * table->item_size;
+        size_t wanted = round_up(min(max(size, 2 * table->mapped), full), kernel_page_size);
+        void *moved = grow(table->items, table->mapped, wanted);
+
+        if (moved == MAP_FAILED)
+            return false;
+        table->items = moved;
+        table->mapped = wanted;
+    }
+    for (; table->reserved < size; table->reserved += kernel_page_size) {
+        if (table->shared && !kernel_reserve_page((char *)table->items + table->reserved))
+            return false;
+        agent.own_bytes += kernel_page_size;
+    }
+    return true;
+}
+
+void *table_append(struct table *table, uint32_t more)
+{
+    size_t start = (size_t)table->count * table->item_size;
+    size_t end = start + (size_t)more * table->item_size;
+
+    if (!table_has_room(table, more) || (end > table->reserved && !reserve(table, end)))
+        return NULL;
+    table->count += more;
+    return (char *)table->items + start;
+}

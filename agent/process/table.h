@@ -1,0 +1,34 @@
+/* Arrays in mappings of their own, which grow by mremap: the ledger's sections and the agent's
+ * private tables. Growth may move one, so no pointer into a table is kept across an append to it.
+ * A forked child inherits none of them. */
+#ifndef MALT_DUMP_AGENT_PROCESS_TABLE_H
+#define MALT_DUMP_AGENT_PROCESS_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct table {
+    void *items;
+    size_t mapped, reserved; /* bytes */
+    uint32_t item_size, capacity, count;
+    bool shared;
+};
+
+/* Maps a part of the file, or private memory if fd is -1. Returns NULL on failure. */
+void *region_map(size_t size, int fd, off_t offset);
+void region_unmap(void *base, size_t size);
+
+bool table_open(struct table *table, uint32_t item_size, uint32_t capacity, int fd, off_t offset);
+void table_close(struct table *table);
+
+static inline bool table_has_room(const struct table *table, uint32_t more)
+{
+    return table->capacity - table->count >= more;
+}
+
+/* Returns the first of `more` new items, or NULL if they exceed the capacity or the memory. */
+void *table_append(struct table *table, uint32_t more);
+
+#endif

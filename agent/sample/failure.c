@@ -1,0 +1,140 @@
+#include "agent/sample/failure.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/os/kernel.h"
+#include "agent/process/guard.h"
+#include "agent/sample/recording.h"
+#include "agent/sample/stacks.h"
+#include "lib/base/clock.h"
+#include "lib/base/number.h"
+#include "lib/base/text.h"
+
+/* A program that probes for memory fails in a loop. Reading /proc then takes at most
+ * 1/MEASURING_SHARE of its time. */
+enum { MEASURING_SHARE = 20 };
+
+struct refusal {
+    enum ledger_call call;
+    size_t size;
+    int error;
+    bool is_openmp;
+    struct registers caller;
+};
+
+struct maps_scan {
+    uint64_t bounds[2], previous_end;
+    unsigned field;
+};
+
+static void scan_character(struct maps_scan *scan, char character, struct ledger_failure *failure)
+{
+    if (character == '\n') {
+        if (scan->bounds[0] < ARCH_USER_SPACE_END) {
+            failure->largest_gap =
+                max(failure->largest_gap, excess(scan->bounds[0], scan->previous_end));
+            failure->mapping_count++;
+        }
+        *scan = (struct maps_scan){.previous_end = scan->bounds[1]};
+    } else if (scan->field < 2 && (character == '-' || character == ' ')) {
+        scan->field++;
+    } else if (scan->field < 2) {
+        int digit = character <= '9' ? character - '0' : character - 'a' + 10;
+
+        scan->bounds[scan->field] = scan->bounds[scan->field] * 16 + (uint64_t)digit;
+    }
+}
+
+static void measure(void *argument)
+{
+    struct ledger_failure *failure = argument;
+    struct maps_scan scan = {0};
+    char text[8192];
+
+    kernel_read_file("/proc/self/status", text, sizeof text);
+    failure->virtual_bytes = text_field_number(text, "VmSize");
+    failure->data_bytes = text_field_number(text, "VmData");
+    failure->resident_bytes = text_field_number(text, "VmRSS");
+    failure->locked_bytes = text_field_number(text, "VmLck") + text_field_number(text, "VmPin");
+
+    int fd = kernel_open("/proc/self/maps", O_RDONLY);
+    failure->mapping_count = failure->largest_gap = 0;
+    if (fd < 0)
+        return;
+    for (long at = 0, length; (length = syscall(SYS_pread64, fd, text, sizeof text, at)) > 0;
+         at += length)
+        for (long i = 0; i < length; i++)
+            scan_character(&scan, text[i], failure);
+    kernel_close(fd);
+}
+
+/* gfortran answers a refused malloc with a backtrace, for which it maps many MiB. */
+static bool may_be_reporting(const struct ledger_failure *failure, enum ledger_call call)
+{
+    return call == CALL_MMAP && failure->count > 0 && failure->call < CALL_MMAP &&
+           failure->later_bytes < ERROR_MESSAGE_BYTES &&
+           agent.now_us <= failure->time_us + GIVING_UP_SECONDS * SECOND;
+}
+
+void failure_note_allocation(enum ledger_call call, uint64_t bytes)
+{
+    struct ledger_failure *failure = &agent.header->failure;
+
+    if (failure->count > 0 && !may_be_reporting(failure, call))
+        failure->later_bytes += bytes;
+}
+
+void failure_note_release(void)
+{
+    struct ledger_failure *failure = &agent.header->failure;
+
+    if (failure->count > 0 && agent.now_us <= failure->clearing_us + GIVING_UP_SECONDS * SECOND)
+        failure->clearing_us = agent.now_us;
+}
+
+static void guarded_failure(void *argument)
+{
+    const struct refusal *refusal = argument;
+    bool cut;
+
+    /* The failure is recorded even if the same shortage of memory has stopped the recording. */
+    recording_begin();
+    if (!agent.header || may_be_reporting(&agent.header->failure, refusal->call))
+        return;
+
+    struct ledger_failure *failure = &agent.header->failure;
+    failure->depth = 0;
+    failure->call = refusal->call;
+    failure->error = refusal->error;
+    failure->is_openmp = refusal->is_openmp;
+    failure->tid = kernel_tid();
+    failure->size = refusal->size;
+    failure->time_us = failure->clearing_us = agent.now_us;
+    failure->later_bytes = 0;
+    failure->address_space_limit = kernel_limit(RLIMIT_AS);
+    failure->data_limit = kernel_limit(RLIMIT_DATA);
+    failure->lock_limit = kernel_limit(RLIMIT_MEMLOCK);
+    failure->stack_limit = kernel_limit(RLIMIT_STACK);
+    if (agent.now_us >= agent.measured_failure_until_us) {
+        guard_call_on_own_stack(measure, failure);
+        uint64_t cost = clock_now_us() - agent.started_us - agent.now_us;
+        agent.measured_failure_until_us = agent.now_us + MEASURING_SHARE * cost;
+    }
+    if (agent.rules.items)
+        failure->depth = stacks_walk(&refusal->caller, failure->frames, LEDGER_MAX_DEPTH, &cut);
+    __atomic_store_n(&failure->count, failure->count + 1, __ATOMIC_RELEASE);
+}
+
+void failure_record(enum ledger_call call, size_t size, int error, const struct registers *caller)
+{
+    guard_call(guarded_failure, &(struct refusal){call, size, error, false, *caller});
+}
+
+void failure_record_overflow(size_t stack_size, bool is_openmp, const struct registers *at)
+{
+    guard_call(guarded_failure,
+               &(struct refusal){CALL_STACK_OVERFLOW, stack_size, 0, is_openmp, *at});
+}

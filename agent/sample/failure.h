@@ -1,0 +1,17 @@
+#ifndef MALT_DUMP_AGENT_SAMPLE_FAILURE_H
+#define MALT_DUMP_AGENT_SAMPLE_FAILURE_H
+
+#include "agent/process/state.h"
+
+/* Records a call that was refused, with the limits and the state of the address space: the program
+ * may be gone before anyone else can look. Takes the guard. */
+void failure_record(enum ledger_call call, size_t size, int error, const struct registers *caller);
+
+/* stack_size is 0 for the main thread. */
+void failure_record_overflow(size_t stack_size, bool is_openmp, const struct registers *at);
+
+/* What the program does next tells whether it got over a refusal. Inside guard_call. */
+void failure_note_allocation(enum ledger_call call, uint64_t bytes);
+void failure_note_release(void);
+
+#endif

@@ -1,0 +1,71 @@
+#include "agent/sample/mappings.h"
+
+#include "agent/sample/activity.h"
+#include "agent/sample/blocks.h"
+#include "agent/sample/stacks.h"
+#include "lib/base/number.h"
+
+bool mappings_open(void)
+{
+    return ranges_open(&agent.mappings, agent.sections[LEDGER_BLOCKS].capacity);
+}
+
+void mappings_add(uint32_t id)
+{
+    const struct ledger_block *block = blocks_get(id);
+
+    if (!ranges_add(&agent.mappings,
+                    (struct range){block->address, block->address + block->size, id}))
+        agent_stop(GAP_NO_SPACE);
+}
+
+const struct ledger_block *mappings_find(uintptr_t address)
+{
+    const struct range *range = ranges_find(&agent.mappings, address, address + 1);
+
+    return range ? blocks_get(range->block) : NULL;
+}
+
+static struct ledger_block part_of(struct ledger_block block, uintptr_t start, uintptr_t end)
+{
+    block.address = start;
+    block.size = excess(end, start);
+    return block;
+}
+
+static void keep(struct ledger_block part)
+{
+    uint32_t id = part.size ? blocks_add(&part) : NO_BLOCK;
+
+    if (id != NO_BLOCK)
+        mappings_add(id);
+}
+
+void mappings_remove(uintptr_t start, size_t size, const struct registers *caller)
+{
+    uintptr_t end = start + size;
+
+    blocks_make_room();
+    for (struct range *found; (found = ranges_find(&agent.mappings, start, end));) {
+        struct range range = *found;
+        struct ledger_block block = *blocks_get(range.block);
+        struct ledger_block released = part_of(block, max(start, range.start), min(end, range.end));
+
+        ranges_remove(&agent.mappings, found);
+        blocks_remove(range.block);
+        keep(part_of(block, range.start, start));
+        keep(part_of(block, end, range.end));
+        activity_released(&released, stacks_intern(caller, LEDGER_MAPPING_RELEASE), CALL_MMAP);
+    }
+}
+
+void mappings_forget_dropped(void)
+{
+    struct range *ranges = agent.mappings.items;
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < agent.mappings.count; i++)
+        if (blocks_get(ranges[i].block)->state == BLOCK_MAPPING)
+            ranges[kept++] = ranges[i];
+    agent.mappings.count = kept;
+}

@@ -1,0 +1,28 @@
+/* The sampled anonymous mappings, as address ranges, since any part of one can be unmapped. For
+ * use inside guard_call, apart from mappings_exist. */
+#ifndef MALT_DUMP_AGENT_SAMPLE_MAPPINGS_H
+#define MALT_DUMP_AGENT_SAMPLE_MAPPINGS_H
+
+#include "agent/process/ranges.h"
+#include "agent/process/state.h"
+
+bool mappings_open(void);
+
+static inline bool mappings_exist(void)
+{
+    return ranges_exist(&agent.mappings);
+}
+
+/* Takes in a block that blocks_add made. No range may overlap it. */
+void mappings_add(uint32_t id);
+
+/* Releases whatever sampled pages lie in the range. */
+void mappings_remove(uintptr_t start, size_t size, const struct registers *caller);
+
+/* The sample that holds this address, or NULL. */
+const struct ledger_block *mappings_find(uintptr_t address);
+
+/* Drops the ranges whose blocks were thinned away. */
+void mappings_forget_dropped(void);
+
+#endif

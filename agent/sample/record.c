@@ -1,0 +1,207 @@
+#include "agent/sample/record.h"
+
+#include "agent/process/guard.h"
+#include "agent/sample/activity.h"
+#include "agent/sample/blocks.h"
+#include "agent/sample/mappings.h"
+#include "agent/sample/recording.h"
+#include "agent/sample/sampler.h"
+#include "agent/sample/stacks.h"
+#include "agent/sample/threads.h"
+#include "lib/base/number.h"
+
+static void release(uint32_t id, const struct event *event)
+{
+    struct ledger_block block = *blocks_get(id);
+
+    blocks_remove(id);
+    activity_released(&block, stacks_intern(&event->caller, LEDGER_HEAP_RELEASE), event->call);
+}
+
+static void guarded_free(void *argument)
+{
+    const struct event *event = argument;
+    uint32_t id = agent.phase == AGENT_RECORDING ? blocks_detach(event->old_address) : NO_BLOCK;
+
+    if (id != NO_BLOCK && recording_begin())
+        release(id, event);
+}
+
+void record_free(struct event *event)
+{
+    guard_call_for_heap(guarded_free, event);
+}
+
+static void guarded_resize_begin(void *argument)
+{
+    struct event *event = argument;
+
+    if (agent.phase == AGENT_RECORDING)
+        event->old_block = blocks_detach(event->old_address);
+}
+
+void record_resize_begin(struct event *event)
+{
+    guard_call_for_heap(guarded_resize_begin, event);
+}
+
+/* A signal handler may have forked since the block was detached. */
+static bool holds_old_block(const struct event *event)
+{
+    return agent.phase == AGENT_RECORDING &&
+           event->old_block < agent.sections[LEDGER_BLOCKS].count &&
+           blocks_get(event->old_block)->state == BLOCK_MOVING;
+}
+
+static void guarded_resize_undo(void *argument)
+{
+    const struct event *event = argument;
+
+    if (holds_old_block(event))
+        blocks_attach(event->old_block);
+}
+
+void record_resize_undo(struct event *event)
+{
+    guard_call_for_heap(guarded_resize_undo, event);
+}
+
+/* Returns the id of the sample that the event becomes, or NO_BLOCK. */
+static uint32_t add_sample(const struct event *event, enum ledger_stack_kind kind)
+{
+    threads_note_reuse(event->address, event->size);
+    blocks_make_room();
+
+    struct ledger_block block = {.address = event->address,
+                                 .size = event->size,
+                                 .born_us = agent.now_us,
+                                 .state = kind == LEDGER_HEAP ? BLOCK_MOVING : BLOCK_MAPPING,
+                                 .probability = (float)sampler_settle(event->size)};
+    if (block.probability <= 0)
+        return NO_BLOCK;
+    block.stack = stacks_intern(&event->caller, kind);
+    if (block.size == 0) {
+        activity_allocated_nothing(block.stack, event->call);
+        return NO_BLOCK;
+    }
+    uint32_t id = blocks_add(&block);
+    activity_allocated(&block, event->call);
+    return id;
+}
+
+static void guarded_allocation(void *argument)
+{
+    const struct event *event = argument;
+    struct ledger_block old = {0};
+
+    if (!recording_begin())
+        return;
+    if (holds_old_block(event)) {
+        old = *blocks_get(event->old_block);
+        release(event->old_block, event);
+    }
+    if (!event->sampled)
+        return;
+
+    /* The address is still listed if the previous block there was freed by a call that we did not
+     * see. */
+    uint32_t id = blocks_detach(event->address);
+    if (id != NO_BLOCK)
+        blocks_remove(id);
+    id = add_sample(event, LEDGER_HEAP);
+    if (id == NO_BLOCK)
+        return;
+    blocks_attach(id);
+    if (old.size)
+        activity_resized(&old, blocks_get(id));
+}
+
+void record_allocation(struct event *event)
+{
+    guard_call_for_heap(guarded_allocation, event);
+}
+
+static void guarded_mapping(void *argument)
+{
+    const struct event *event = argument;
+
+    if (!recording_begin())
+        return;
+    if (event->sampled)
+        agent.header->status.pending_bytes = 0;
+    mappings_remove(event->address, event->size, &event->caller);
+
+    uint32_t id = event->sampled ? add_sample(event, LEDGER_MAPPING) : NO_BLOCK;
+    if (id != NO_BLOCK)
+        mappings_add(id);
+}
+
+void record_mapping(struct event *event)
+{
+    guard_call(guarded_mapping, event);
+}
+
+static void guarded_unmapping(void *argument)
+{
+    const struct event *event = argument;
+
+    if (agent.phase == AGENT_RECORDING && recording_begin())
+        mappings_remove(event->old_address, event->old_size, &event->caller);
+}
+
+void record_unmapping(struct event *event)
+{
+    guard_call(guarded_unmapping, event);
+}
+
+static void guarded_remap_begin(void *argument)
+{
+    struct event *event = argument;
+
+    if (agent.phase != AGENT_RECORDING || !recording_begin())
+        return;
+    const struct ledger_block *block = mappings_find(event->old_address);
+    if (block)
+        event->old_sample = *block;
+    mappings_remove(event->old_address, event->old_size, &event->caller);
+}
+
+void record_remap_begin(struct event *event)
+{
+    guard_call(guarded_remap_begin, event);
+}
+
+static void guarded_remap_undo(void *argument)
+{
+    const struct event *event = argument;
+    struct ledger_block block = event->old_sample;
+
+    if (agent.phase != AGENT_RECORDING)
+        return;
+    block.size = min(block.address + block.size - event->old_address, event->old_size);
+    block.address = event->old_address;
+
+    uint32_t id = blocks_add(&block);
+    if (id != NO_BLOCK)
+        mappings_add(id);
+}
+
+void record_remap_undo(struct event *event)
+{
+    guard_call(guarded_remap_undo, event);
+}
+
+static void guarded_pending(void *argument)
+{
+    const struct event *event = argument;
+
+    if (!recording_begin())
+        return;
+    agent.header->status.pending_stack = stacks_intern(&event->caller, LEDGER_MAPPING);
+    __atomic_store_n(&agent.header->status.pending_bytes, event->size, __ATOMIC_RELEASE);
+}
+
+void record_pending(struct event *event)
+{
+    guard_call(guarded_pending, event);
+}

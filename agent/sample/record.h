@@ -1,0 +1,37 @@
+/* What the interposed functions tell the ledger. Each takes the guard itself. */
+#ifndef MALT_DUMP_AGENT_SAMPLE_RECORD_H
+#define MALT_DUMP_AGENT_SAMPLE_RECORD_H
+
+#include "agent/process/state.h"
+
+struct event {
+    enum ledger_call call;
+    struct registers caller;
+    bool sampled; /* the sampler took this call */
+    uintptr_t address, old_address;
+    size_t size, old_size;
+    uint32_t old_block;             /* of a realloc, or NO_BLOCK */
+    struct ledger_block old_sample; /* of an mremap; its size is 0 if there was none */
+};
+
+/* A release is recorded before the real call: another thread may get the address at once. */
+void record_free(struct event *event);
+void record_unmapping(struct event *event);
+
+/* Around a realloc of a block that may be a sample. Between the two the block is still counted,
+ * since the kill may come while it is being copied. */
+void record_resize_begin(struct event *event);
+void record_resize_undo(struct event *event);
+
+/* After a call that succeeded. A block that record_resize_begin found is released. */
+void record_allocation(struct event *event);
+void record_mapping(struct event *event);
+
+/* Around an mremap of anonymous memory. */
+void record_remap_begin(struct event *event);
+void record_remap_undo(struct event *event);
+
+/* Before a sampled call that makes its pages resident itself, and so may never return. */
+void record_pending(struct event *event);
+
+#endif

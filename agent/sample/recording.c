@@ -1,0 +1,40 @@
+#include "agent/sample/recording.h"
+
+#include "agent/ledger/writer.h"
+#include "agent/process/guard.h"
+#include "agent/sample/blocks.h"
+#include "agent/sample/mappings.h"
+#include "agent/sample/stacks.h"
+#include "agent/stack/walk.h"
+#include "lib/base/clock.h"
+
+static void create(void *unused)
+{
+    (void)unused;
+    if (ledger_create() && (!stacks_open() || !blocks_open() || !mappings_open() || !walk_open() ||
+                            !index_open(&agent.tally_index)))
+        agent_stop(GAP_NO_SPACE);
+}
+
+bool recording_begin(void)
+{
+    if (agent.phase == AGENT_NO_LEDGER)
+        guard_call_on_own_stack(create, NULL);
+    agent.now_us = clock_now_us() - agent.started_us;
+    return agent.phase == AGENT_RECORDING;
+}
+
+static void begin(void *unused)
+{
+    (void)unused;
+    recording_begin();
+}
+
+struct ledger_header *recording_ensure(void)
+{
+    /* Not in a child of vfork, which would take the state that it shares with its parent. */
+    if (agent.phase == AGENT_NO_LEDGER &&
+        (agent.pid ? agent.pid : image.forked_pid) == kernel_pid())
+        guard_call(begin, NULL);
+    return ledger_of_this_process();
+}

@@ -1,0 +1,70 @@
+#include "agent/sample/segments.h"
+
+#include <errno.h>
+
+#include "agent/ledger/writer.h"
+#include "agent/os/kernel.h"
+#include "agent/process/guard.h"
+#include "agent/sample/recording.h"
+#include "agent/sample/stacks.h"
+
+struct mapped_file {
+    struct stat status;
+    const struct registers *caller;
+};
+
+static struct ledger_segment *segments(void)
+{
+    return LEDGER_ITEMS(struct ledger_segment, LEDGER_SEGMENTS);
+}
+
+static bool is_listed(const struct stat *file)
+{
+    for (uint32_t i = 0; i < agent.sections[LEDGER_SEGMENTS].count; i++)
+        if (segments()[i].inode == file->st_ino && segments()[i].device == file->st_dev)
+            return true;
+    return false;
+}
+
+/* Readers skip a segment while its stack is of another kind, as the first stack is. */
+static struct ledger_segment *evict_oldest(void)
+{
+    uint32_t capacity = agent.sections[LEDGER_SEGMENTS].capacity;
+    struct ledger_segment *oldest = &segments()[agent.evicted_segments++ % capacity];
+
+    stacks_get(oldest->stack)->live_count--;
+    __atomic_store_n(&oldest->stack, 0, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    return oldest;
+}
+
+static void guarded_record(void *argument)
+{
+    const struct mapped_file *file = argument;
+
+    if (!recording_begin() || is_listed(&file->status))
+        return;
+
+    uint32_t stack = stacks_intern(file->caller, LEDGER_SEGMENT);
+    struct ledger_segment *segment = table_has_room(&agent.sections[LEDGER_SEGMENTS], 1)
+                                         ? ledger_append(LEDGER_SEGMENTS, 1)
+                                         : evict_oldest();
+    if (!segment)
+        return;
+    stacks_get(stack)->live_count++;
+    segment->device = file->status.st_dev;
+    segment->inode = file->status.st_ino;
+    segment->born_us = agent.header->status.last_us = agent.now_us;
+    __atomic_store_n(&segment->stack, stack, __ATOMIC_RELEASE);
+    ledger_publish(LEDGER_SEGMENTS);
+}
+
+void segments_record(int fd, const struct registers *caller)
+{
+    int saved_errno = errno;
+    struct mapped_file file = {.caller = caller};
+
+    if (kernel_stat_memory_file(fd, &file.status))
+        guard_call(guarded_record, &file);
+    errno = saved_errno;
+}

@@ -1,0 +1,238 @@
+#include "agent/sample/stack_watch.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/ledger/writer.h"
+#include "agent/os/code.h"
+#include "agent/os/kernel.h"
+#include "agent/process/guard.h"
+#include "agent/process/next.h"
+#include "agent/sample/failure.h"
+#include "agent/sample/recording.h"
+#include "lib/base/number.h"
+#include "lib/base/text.h"
+
+/* The program's own SIGSEGV handler runs on this stack too. Untouched, it costs no memory. */
+enum { SIGNAL_STACK_SIZE = 256 << 10, NEAR = 64 << 10 };
+
+/* At the bottom of the thread's signal stack. */
+struct thread_record {
+    void *(*routine)(void *);
+    void *argument;
+    uintptr_t low, size; /* of its real stack; 0 for the main thread, whose stack grows */
+    pid_t slot_pid;
+    uint32_t slot;
+    bool is_openmp;
+};
+
+static __thread struct thread_record *own __attribute__((tls_model("initial-exec")));
+static pthread_key_t ending_key;
+static bool is_watching;
+
+static struct thread_record *map_record(void)
+{
+    void *base = kernel_mmap(NULL, SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    return base == MAP_FAILED ? NULL : base;
+}
+
+static stack_t current_signal_stack(void)
+{
+    stack_t current = {.ss_flags = SS_DISABLE};
+
+    syscall(SYS_sigaltstack, NULL, &current);
+    return current;
+}
+
+bool stack_watch_is_our_signal_stack(const stack_t *stack)
+{
+    return own && stack->ss_sp == own + 1;
+}
+
+bool stack_watch_program_has_signal_stack(void)
+{
+    stack_t current = current_signal_stack();
+
+    return !(current.ss_flags & SS_DISABLE) && !stack_watch_is_our_signal_stack(&current);
+}
+
+void stack_watch_supply_signal_stack(void)
+{
+    if (own && (current_signal_stack().ss_flags & SS_DISABLE))
+        syscall(SYS_sigaltstack,
+                &(stack_t){.ss_sp = own + 1, .ss_size = SIGNAL_STACK_SIZE - sizeof *own}, NULL);
+}
+
+static void adopt(struct thread_record *record)
+{
+    own = record;
+    stack_watch_supply_signal_stack();
+}
+
+static void list_stack(void *unused)
+{
+    const struct table *slots = &agent.sections[LEDGER_THREAD_STACKS];
+    uint32_t slot = 0;
+
+    (void)unused;
+    if (!recording_begin())
+        return;
+    while (slot < slots->count &&
+           LEDGER_ITEMS(struct ledger_thread_stack, LEDGER_THREAD_STACKS)[slot].tid)
+        slot++;
+    if (slot == slots->count && !ledger_append(LEDGER_THREAD_STACKS, 1))
+        return;
+    LEDGER_ITEMS(struct ledger_thread_stack, LEDGER_THREAD_STACKS)
+    [slot] = (struct ledger_thread_stack){.low = own->low, .size = own->size, .tid = kernel_tid()};
+    ledger_publish(LEDGER_THREAD_STACKS);
+    own->slot_pid = agent.pid;
+    own->slot = slot;
+}
+
+void stack_watch_note_use(struct ledger_stack_use use)
+{
+    struct ledger_status *status = &agent.header->status;
+
+    if (use.used > status->deepest_stack.used)
+        status->deepest_stack = use;
+    if ((double)use.used * (double)status->fullest_stack.size >=
+        (double)status->fullest_stack.used * (double)use.size)
+        status->fullest_stack = use;
+}
+
+static uintptr_t lowest_resident(uintptr_t low, uintptr_t top)
+{
+    unsigned char residence[256];
+
+    for (uintptr_t at = round_up(low, kernel_page_size); at < top;
+         at += sizeof residence * kernel_page_size) {
+        size_t pages = min((top - at) / kernel_page_size, sizeof residence);
+
+        if (syscall(SYS_mincore, at, pages * kernel_page_size, residence) < 0)
+            break;
+        for (size_t i = 0; i < pages; i++)
+            if (residence[i] & 1)
+                return at + i * kernel_page_size;
+    }
+    return top;
+}
+
+static void unlist_stack(void *used)
+{
+    if (own->slot_pid != agent.pid || !agent.header)
+        return;
+    stack_watch_note_use((struct ledger_stack_use){
+        .used = *(uintptr_t *)used, .size = own->size, .tid = kernel_tid()});
+    LEDGER_ITEMS(struct ledger_thread_stack, LEDGER_THREAD_STACKS)[own->slot].tid = 0;
+}
+
+static void end_thread(void *record)
+{
+    uintptr_t top = own->low + own->size;
+    uintptr_t used = top - lowest_resident(own->low, top);
+
+    guard_call(unlist_stack, &used);
+    if (!stack_watch_program_has_signal_stack() &&
+        syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL) < 0)
+        return;
+    own = NULL;
+    stack_watch_unwrap(record);
+}
+
+static SLOW_PATH void begin_thread(struct thread_record *record)
+{
+    pthread_attr_t attributes;
+    void *low = NULL;
+
+    adopt(record);
+    NEXT(pthread_setspecific)(ending_key, record);
+    if (NEXT(pthread_getattr_np)(pthread_self(), &attributes) != 0)
+        return;
+    NEXT(pthread_attr_getstack)(&attributes, &low, &record->size);
+    pthread_attr_destroy(&attributes);
+    record->low = (uintptr_t)low;
+    /* One touched byte in a huge page would be measured as 2 MiB of use. */
+    if (record->size >= 2 * MIB)
+        kernel_madvise(low, record->size, MADV_NOHUGEPAGE);
+    guard_call(list_stack, NULL);
+}
+
+static void *run_thread(void *argument)
+{
+    struct thread_record *record = argument;
+
+    begin_thread(record);
+    return record->routine(record->argument);
+}
+
+void *stack_watch_wrap(void *(**routine)(void *), void **argument)
+{
+    int saved_errno = errno;
+    struct thread_record *record = is_watching ? map_record() : NULL;
+    struct code code;
+
+    if (record) {
+        record->routine = *routine;
+        record->argument = *argument;
+        record->is_openmp =
+            code_find((uintptr_t)*routine, &code) && strstr(path_base(code.path), "omp");
+        *routine = run_thread;
+        *argument = record;
+    }
+    errno = saved_errno;
+    return record;
+}
+
+void stack_watch_unwrap(void *wrapping)
+{
+    if (wrapping)
+        kernel_munmap(wrapping, SIGNAL_STACK_SIZE);
+}
+
+void stack_watch_start(void)
+{
+    struct thread_record *record = image.settings.duties & DUTY_WATCH_STACKS ? map_record() : NULL;
+
+    if (!record)
+        return;
+    adopt(record);
+    is_watching = NEXT(pthread_key_create)(&ending_key, end_thread) == 0;
+}
+
+static uintptr_t lowest_of_main_stack(void)
+{
+    const char *last_word = (const char *)getauxval(AT_EXECFN);
+
+    return last_word
+               ? excess(round_up((uintptr_t)last_word + strlen(last_word) + 1, kernel_page_size),
+                        kernel_limit(RLIMIT_STACK))
+               : 0;
+}
+
+bool stack_watch_note_overflow(const siginfo_t *info, const void *context)
+{
+    struct registers registers = arch_registers_of(context);
+    uintptr_t address = (uintptr_t)info->si_addr;
+
+    if (!own)
+        return false;
+    uintptr_t low = own->size ? own->low : lowest_of_main_stack();
+    /* A large array can take the stack pointer far past the guard page in one step. */
+    bool hit_guard =
+        address + NEAR >= low && address < low + kernel_page_size && registers.sp < low + NEAR;
+    bool jumped_guard = registers.sp < low && address + NEAR >= registers.sp && address < low &&
+                        !kernel_can_read(registers.sp);
+    if (low == 0 || !(hit_guard || jumped_guard))
+        return false;
+    registers.pc++; /* as if it were a return address */
+    failure_record_overflow(own->size, own->is_openmp, &registers);
+    return true;
+}

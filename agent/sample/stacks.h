@@ -1,0 +1,31 @@
+/* The ledger's call stacks and their totals. For use inside guard_call. */
+#ifndef MALT_DUMP_AGENT_SAMPLE_STACKS_H
+#define MALT_DUMP_AGENT_SAMPLE_STACKS_H
+
+#include "agent/process/state.h"
+
+bool stacks_open(void);
+
+/* As walk_stack. A thread's script frames are followed by those of its creator. */
+uint32_t stacks_walk(const struct registers *caller, uint32_t *frames, uint32_t capacity,
+                     bool *cut);
+
+/* The id of the stack that these registers unwind to. For a release, only the caller's frame is
+ * kept. Where the ledger has no room, it is that of a stack with no frames. */
+uint32_t stacks_intern(const struct registers *caller, enum ledger_stack_kind kind);
+
+/* A reference resolves to the stack of that kind with no frames, once its own stack is gone. */
+struct stack_reference stacks_refer(uint32_t id);
+uint32_t stacks_resolve(struct stack_reference reference, enum ledger_stack_kind kind);
+
+/* Never NULL, even for an id that was overwritten. */
+struct ledger_stack *stacks_get(uint32_t id);
+
+/* Add a sample to, or take it from, what its stack and the process hold. */
+void stacks_add_live(const struct ledger_block *block);
+void stacks_remove_live(const struct ledger_block *block);
+
+/* Counts `count` events of one value. */
+void spread_add(struct ledger_spread *spread, uint64_t value, double count);
+
+#endif

@@ -1,0 +1,282 @@
+#include "agent/sample/threads.h"
+
+#include "agent/os/kernel.h"
+#include "agent/process/guard.h"
+#include "agent/process/next.h"
+#include "agent/process/ranges.h"
+#include "agent/sample/blocks.h"
+#include "agent/sample/recording.h"
+#include "agent/sample/sampler.h"
+#include "agent/sample/stacks.h"
+
+enum { DETACHED = 1 << 0, ENDED = 1 << 1 }; /* the flags of a range of agent.threads */
+
+enum {
+    MAX_LAUNCHES = 4096,    /* threads that have been created and have not yet run */
+    KEYS_WITHOUT_HEAP = 32, /* glibc allocates the values of later keys */
+    DESCRIPTOR_WORDS = 288, /* the size of glibc's struct pthread */
+    MAX_THINNINGS = 16,
+};
+
+/* What a creator hands to its new thread. Whichever of the two comes first lists the stack, so it
+ * is listed before anyone can know the thread's id, and while the thread cannot have ended. */
+struct thread_launch {
+    void *(*routine)(void *);
+    void *argument;
+    struct stack_reference creator;
+    uint8_t holders; /* 0 in a free slot */
+    bool is_detached, is_listed;
+};
+
+/* Not in a table under the guard: a thread must find its routine even if recording has stopped. */
+static struct thread_launch launches[MAX_LAUNCHES];
+
+/* Its destructor tells of a thread's end, by return, pthread_exit or cancellation. */
+static pthread_key_t ending_key;
+static enum { KEY_UNTRIED, KEY_USABLE, KEY_UNUSABLE } ending_key_state;
+
+/* pthread_getattr_np would allocate. A pthread_t points to glibc's descriptor, which lies at the
+ * top of the stack. In every release three words in a row there, at an offset that varies, give the
+ * stack's address, its size and the size of its guard. */
+static bool find_stack(pthread_t id, struct range *stack)
+{
+    const uintptr_t *end = (const uintptr_t *)id + DESCRIPTOR_WORDS;
+
+    for (const uintptr_t *word = (const uintptr_t *)id; word + 2 < end; word++) {
+        if ((uintptr_t)(word + 2) % kernel_page_size == 0 &&
+            !kernel_can_read((uintptr_t)(word + 2)))
+            break;
+        uintptr_t base = word[0];
+        size_t size = word[1];
+        size_t guard = word[2];
+
+        if (base >= kernel_page_size && base < id && id - base < size && id - base >= size / 2 &&
+            size < id && guard < id - base && guard % kernel_page_size == 0) {
+            *stack = (struct range){base + guard, base + size};
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct range *find_thread(pthread_t id)
+{
+    return agent.phase == AGENT_RECORDING && recording_begin()
+               ? ranges_find(&agent.threads, id, id + 1)
+               : NULL;
+}
+
+static void unlist(struct range *stack)
+{
+    blocks_remove(stack->block);
+    ranges_remove(&agent.threads, stack);
+}
+
+/* Leaves each creator about this many samples, so that one with few threads keeps them all. */
+static void thin(double samples_per_creator)
+{
+    struct range *stacks = agent.threads.items;
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < agent.threads.count; i++) {
+        struct ledger_block *block = blocks_get(stacks[i].block);
+        double wanted = samples_per_creator / stacks_get(block->stack)->live_count;
+        float probability = (float)sampler_thin_to(wanted, block->probability);
+
+        if (probability > 0) {
+            blocks_set_probability(block, probability);
+            stacks[kept++] = stacks[i];
+        } else {
+            blocks_remove(stacks[i].block);
+        }
+    }
+    agent.threads.count = kept;
+}
+
+static bool make_room(void)
+{
+    if (!ranges_open(&agent.threads, LEDGER_THREAD_BLOCKS))
+        return false;
+    if (table_has_room(&agent.threads, 1))
+        return true;
+    for (int i = 1; i <= MAX_THINNINGS && agent.threads.count > LEDGER_THREAD_BLOCKS / 4 * 3; i++)
+        thin((double)LEDGER_THREAD_BLOCKS / (1 << i));
+    return table_has_room(&agent.threads, 1);
+}
+
+struct listing {
+    struct thread_launch *launch;
+    const pthread_t *id; /* once the thread has run, it may have freed this variable */
+};
+
+static void guarded_list(void *argument)
+{
+    const struct listing *listing = argument;
+    struct thread_launch *launch = listing->launch;
+    struct range stack;
+
+    if (launch->is_listed)
+        return;
+    launch->is_listed = true;
+    if (!recording_begin() || !find_stack(*listing->id, &stack))
+        return;
+    /* The previous thread on this stack is still listed if its join has only just returned, or was
+     * not seen. */
+    for (struct range *old; (old = ranges_find(&agent.threads, stack.start, stack.end));)
+        unlist(old);
+    if (!make_room())
+        return;
+
+    struct ledger_block block = {.address = stack.start,
+                                 .size = stack.end - stack.start,
+                                 .born_us = agent.now_us,
+                                 .state = BLOCK_THREAD_STACK,
+                                 .stack = stacks_resolve(launch->creator, LEDGER_THREAD_STACK),
+                                 .probability = 1};
+    stack.flags = launch->is_detached ? DETACHED : 0;
+    stack.block = blocks_add(&block);
+    if (stack.block != NO_BLOCK && !ranges_add(&agent.threads, stack))
+        blocks_remove(stack.block);
+    spread_add(&stacks_get(block.stack)->sizes, block.size, 1);
+}
+
+struct progress {
+    pthread_t id;
+    uint32_t flag;
+};
+
+static void guarded_progress(void *argument)
+{
+    const struct progress *progress = argument;
+    struct range *stack = find_thread(progress->id);
+
+    if (stack && (stack->flags |= progress->flag) == (DETACHED | ENDED))
+        unlist(stack);
+}
+
+static void end_thread(void *unused)
+{
+    (void)unused;
+    guard_call(guarded_progress, &(struct progress){pthread_self(), ENDED});
+}
+
+void threads_detach(pthread_t detached)
+{
+    if (ranges_exist(&agent.threads))
+        guard_call(guarded_progress, &(struct progress){detached, DETACHED});
+}
+
+static void release(struct thread_launch *launch, uint8_t holders)
+{
+    __atomic_fetch_sub(&launch->holders, holders, __ATOMIC_RELEASE);
+}
+
+static SLOW_PATH void begin_thread(struct thread_launch *launch)
+{
+    thread.creator = launch->creator;
+    NEXT(pthread_setspecific)(ending_key, &thread);
+    guard_call(guarded_list, &(struct listing){launch, &(pthread_t){pthread_self()}});
+    release(launch, 1);
+}
+
+/* Ends in a tail call, so that it leaves no frame in the program's own backtraces. */
+static void *run_thread(void *handed)
+{
+    struct thread_launch *launch = handed;
+    void *(*routine)(void *) = launch->routine;
+    void *argument = launch->argument;
+
+    begin_thread(launch);
+    return routine(argument);
+}
+
+struct preparation {
+    const struct registers *caller;
+    struct thread_launch *launch;
+};
+
+static bool has_ending_key(void)
+{
+    if (ending_key_state == KEY_UNTRIED) {
+        bool is_created = NEXT(pthread_key_create)(&ending_key, end_thread) == 0;
+
+        ending_key_state = is_created && ending_key < KEYS_WITHOUT_HEAP ? KEY_USABLE : KEY_UNUSABLE;
+    }
+    return ending_key_state == KEY_USABLE;
+}
+
+static void guarded_prepare(void *argument)
+{
+    struct preparation *preparation = argument;
+    struct thread_launch *launch = launches;
+
+    if (!recording_begin() || !has_ending_key())
+        return;
+    while (__atomic_load_n(&launch->holders, __ATOMIC_ACQUIRE) > 0)
+        if (++launch == launches + MAX_LAUNCHES)
+            return;
+    *launch = (struct thread_launch){
+        .creator = stacks_refer(stacks_intern(preparation->caller, LEDGER_THREAD_STACK)),
+        .holders = 2};
+    preparation->launch = launch;
+}
+
+struct thread_launch *threads_prepare(void *(**routine)(void *), void **argument, bool is_detached,
+                                      const struct registers *caller)
+{
+    struct preparation preparation = {caller, NULL};
+
+    guard_call(guarded_prepare, &preparation);
+
+    struct thread_launch *launch = preparation.launch;
+    if (launch) {
+        launch->routine = *routine;
+        launch->argument = *argument;
+        launch->is_detached = is_detached;
+        *routine = run_thread;
+        *argument = launch;
+    }
+    return launch;
+}
+
+void threads_created(struct thread_launch *launch, const pthread_t *created)
+{
+    if (!launch)
+        return;
+    if (created)
+        guard_call(guarded_list, &(struct listing){launch, created});
+    release(launch, created ? 1 : 2);
+}
+
+struct join {
+    pthread_t id;
+    uint64_t began_us;
+};
+
+static void guarded_joined(void *argument)
+{
+    const struct join *join = argument;
+    struct range *stack = find_thread(join->id);
+
+    /* A thread that is younger than the join has been given the same stack since. */
+    if (stack && agent.started_us + blocks_get(stack->block)->born_us <= join->began_us)
+        unlist(stack);
+}
+
+void threads_joined(pthread_t joined, uint64_t began_us)
+{
+    if (ranges_exist(&agent.threads))
+        guard_call(guarded_joined, &(struct join){joined, began_us});
+}
+
+void threads_note_reuse(uintptr_t start, size_t size)
+{
+    uintptr_t end = start + size;
+
+    /* A running thread's stack stays: a JVM maps its own guard pages over the end of each. */
+    for (struct range *stack; (stack = ranges_find(&agent.threads, start, end));) {
+        end = stack->start;
+        if (stack->flags & ENDED)
+            unlist(stack);
+    }
+}

@@ -1,0 +1,149 @@
+#include "agent/stack/modules.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/ledger/writer.h"
+#include "agent/os/code.h"
+#include "agent/os/kernel.h"
+#include "lib/base/hash.h"
+#include "lib/base/number.h"
+#include "lib/base/text.h"
+
+#define OWN_PROGRAM "/proc/self/exe"
+
+bool modules_open(void)
+{
+    agent.next_module_frame = 1;
+    return table_open(&agent.loaded_modules, sizeof(struct loaded_module),
+                      agent.sections[LEDGER_MODULES].capacity, -1, 0);
+}
+
+void modules_forget_addresses(void)
+{
+    agent.loaded_modules.count = 0;
+}
+
+static void absolute_path(const char *name, char *path, size_t size)
+{
+    size_t length = 0;
+
+    if (!name[0]) {
+        long linked = syscall(SYS_readlinkat, AT_FDCWD, OWN_PROGRAM, path, size - 1);
+
+        path[linked < 0 ? 0 : linked] = '\0';
+        return;
+    }
+    if (name[0] != '/' && syscall(SYS_getcwd, path, size - 1) > 0) {
+        length = strlen(path);
+        path[length++] = '/';
+    }
+    text_copy(path + length, size - length, name);
+}
+
+/* In a container it is IMAGE:PATH, since names are looked up outside, where the image's links
+ * cannot be followed. Returns the part that is valid in this process. */
+static const char *write_path(const struct code *code, char path[PATH_MAX])
+{
+    char *inner = image.container[0] ? stpcpy(stpcpy(path, image.container), ":") : path;
+    size_t room = PATH_MAX - (size_t)(inner - path);
+    uintptr_t start = code->start & ~(kernel_page_size - 1);
+    size_t size = round_up(code->end, kernel_page_size) - start;
+    long length = inner == path ? -1 : kernel_mapped_path(start, size, inner, room - 1);
+
+    if (length > 0)
+        inner[length] = '\0';
+    else
+        absolute_path(code->path, inner, room);
+    return inner;
+}
+
+static bool is_same(const struct ledger_module *listed, const struct ledger_module *module,
+                    const char *path)
+{
+    size_t size = strlen(path) + 1;
+
+    return listed->code_size == module->code_size && listed->file_stamp == module->file_stamp &&
+           memcmp(listed->build_id, module->build_id, sizeof module->build_id) == 0 &&
+           (uint64_t)listed->path + size <= agent.sections[LEDGER_TEXT].count &&
+           memcmp(LEDGER_ITEMS(char, LEDGER_TEXT) + listed->path, path, size) == 0;
+}
+
+/* Returns the first of the frame numbers that the module has, or is given. */
+static uint32_t list(const struct code *code)
+{
+    struct ledger_module module = {.first_frame = agent.next_module_frame,
+                                   .code_size = (uint32_t)(code->end - code->start),
+                                   .file_address = code->start - code->bias,
+                                   .load_address = code->start};
+    char path[PATH_MAX];
+    struct stat status;
+
+    const char *inner = write_path(code, path);
+    if (code->build_id && code->build_id_size <= sizeof module.build_id) {
+        module.build_id_size = code->build_id_size;
+        memcpy(module.build_id, code->build_id, code->build_id_size);
+    } else if (kernel_stat(code->path[0] ? inner : OWN_PROGRAM, &status) == 0) {
+        module.file_stamp = ledger_file_stamp(&status);
+    }
+
+    const struct ledger_module *listed = LEDGER_ITEMS(struct ledger_module, LEDGER_MODULES);
+    for (uint32_t i = 0; i < agent.sections[LEDGER_MODULES].count; i++)
+        if (is_same(&listed[i], &module, path))
+            return listed[i].first_frame;
+
+    if (code->end - code->start >= LEDGER_SCRIPT_FRAME - module.first_frame)
+        return 0;
+    module.path = ledger_add_text(path);
+    struct ledger_module *slot = ledger_append(LEDGER_MODULES, 1);
+    if (!slot)
+        return 0;
+    *slot = module;
+    ledger_publish(LEDGER_MODULES);
+    agent.next_module_frame += module.code_size;
+    return module.first_frame;
+}
+
+static uint64_t signature_of(const struct code *code)
+{
+    return hash_bytes(hash_word(hash_word(code->start, code->end), code->unwind_table),
+                      code->build_id, code->build_id_size);
+}
+
+/* A library that is bound with RTLD_DEEPBIND unloads others with no call of our dlclose. */
+static bool is_still_loaded(const struct loaded_module *module, uintptr_t address)
+{
+    struct code code;
+
+    return !module->library ||
+           (code_find_in(&(struct link_map){.l_addr = module->library}, address, &code) &&
+            signature_of(&code) == module->signature);
+}
+
+bool modules_find(uintptr_t address, struct loaded_module *module)
+{
+    struct loaded_module *loaded = agent.loaded_modules.items;
+    struct code code;
+
+    for (uint32_t i = 0; i < agent.loaded_modules.count; i++) {
+        *module = loaded[i];
+        if (address < module->start || address >= module->end)
+            continue;
+        if (is_still_loaded(module, address))
+            return true;
+        __atomic_fetch_add(&image.unloads, 1, __ATOMIC_RELEASE);
+        modules_forget_addresses();
+    }
+    if (!code_find(address, &code))
+        return false;
+    *module = (struct loaded_module){code.start,          code.end,
+                                     code.unwind_table,   code.path[0] ? code.bias : 0,
+                                     signature_of(&code), list(&code)};
+    loaded = table_append(&agent.loaded_modules, 1);
+    if (loaded)
+        *loaded = *module;
+    return true;
+}

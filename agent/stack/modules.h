@@ -1,0 +1,23 @@
+/* The ledger's list of the files whose code appears in its stacks. For use inside guard_call, on
+ * the agent's own stack. */
+#ifndef MALT_DUMP_AGENT_STACK_MODULES_H
+#define MALT_DUMP_AGENT_STACK_MODULES_H
+
+#include "agent/process/state.h"
+
+struct loaded_module {
+    uintptr_t start, end, unwind_table;
+    uintptr_t library; /* its load address, or 0 for the program */
+    uint64_t signature;
+    uint32_t first_frame; /* 0 if the ledger had no room for it */
+};
+
+bool modules_open(void);
+
+/* Finds the module that holds this running address, and lists it if it is new. */
+bool modules_find(uintptr_t address, struct loaded_module *module);
+
+/* Forgets where modules are loaded. The ledger keeps them. */
+void modules_forget_addresses(void);
+
+#endif

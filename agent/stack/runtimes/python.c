@@ -1,0 +1,200 @@
+/* CPython's frames, from 3.8 to 3.14. The interpreter is neither linked nor asked to do anything:
+ * the thread's frames are read without the GIL, and through the kernel, so that no bad pointer can
+ * fault. */
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "agent/stack/runtimes/python_layout.h"
+#include "agent/stack/runtimes/runtime.h"
+#include "agent/stack/runtimes/script_lines.h"
+#include "lib/base/number.h"
+
+#define IF_PRESENT __attribute__((weak, visibility("default")))
+extern IF_PRESENT const char *Py_GetVersion(void);
+extern IF_PRESENT void *PyGILState_GetThisThreadState(void);
+extern IF_PRESENT char PyCode_Type[];
+
+enum {
+    GENERATOR_OWNER = 1,
+    FIRST_SHIM_OWNER = 3,
+    CODE_TAG_BITS = 3,
+    WINDOW = 4096,
+    FRAME_HEAD = 112
+};
+
+static const struct python_layout *layout;
+
+struct activation {
+    uintptr_t code;
+    int64_t instruction;
+    bool is_generator;
+};
+
+/* A thread's frames mostly lie together, so one read serves several. */
+struct window {
+    uintptr_t start, end;
+    uint8_t bytes[WINDOW + FRAME_HEAD];
+};
+
+static uintptr_t detect(void)
+{
+    if (!Py_GetVersion || !PyGILState_GetThisThreadState || !PyCode_Type)
+        return 0;
+    layout = python_layout_for(Py_GetVersion());
+    return layout ? (uintptr_t)Py_GetVersion : 0;
+}
+
+static uintptr_t word_at(const uint8_t *bytes, int offset)
+{
+    uintptr_t word;
+
+    memcpy(&word, bytes + offset, sizeof word);
+    return word;
+}
+
+static int32_t number_at(const uint8_t *bytes, int offset)
+{
+    int32_t number;
+
+    memcpy(&number, bytes + offset, sizeof number);
+    return number;
+}
+
+/* Copied at once: the object may be gone by the time that anyone reads the ledger. */
+static uint32_t copy_text(uintptr_t object)
+{
+    char text[1700];
+
+    return python_read_text(layout, object, text, sizeof text) ? script_lines_add_text(text) : 0;
+}
+
+static uint32_t list_line(const uint8_t *code, int64_t offset)
+{
+    return script_lines_add((struct ledger_script_line){
+        copy_text(word_at(code, layout->code_name)), copy_text(word_at(code, layout->code_file)),
+        python_read_line(layout, word_at(code, layout->code_lines),
+                         number_at(code, layout->code_first_line), offset)});
+}
+
+/* Python's own tracebacks leave out a frame that has not reached its first traceable instruction.
+ * The frame that 3.13 puts between a constructor and its caller never does. */
+static bool is_hidden(struct activation activation, const uint8_t *code)
+{
+    return layout->code_first_traceable != PYTHON_NONE && !activation.is_generator &&
+           activation.instruction - (int64_t)activation.code - layout->code_bytecode <
+               2 * (int64_t)number_at(code, layout->code_first_traceable);
+}
+
+static uint32_t frame_for(struct activation activation, const uint8_t *code)
+{
+    const int identifying[] = {layout->code_file, layout->code_name, layout->code_lines};
+    int64_t offset = activation.instruction;
+    uint32_t frame;
+
+    if (layout->code_bytecode != PYTHON_NONE)
+        offset -= (int64_t)activation.code + layout->code_bytecode;
+    /* A later code object may reuse this one's address, but hardly those of its name, file and line
+     * table too. */
+    uint64_t key = hash_word(hash_word(activation.code, (uint64_t)offset),
+                             (uint32_t)number_at(code, layout->code_first_line));
+    for (size_t i = 0; i < sizeof identifying / sizeof *identifying; i++)
+        key = hash_word(key, word_at(code, identifying[i]));
+    return script_cache_get(key, &frame) ? frame : script_cache_put(key, list_line(code, offset));
+}
+
+static const uint8_t *read_frame(struct window *window, uintptr_t frame)
+{
+    uintptr_t end =
+        frame + (uintptr_t)(layout->frame_owner == PYTHON_NONE ? layout->frame_instruction + 4
+                                                               : layout->frame_owner + 1);
+
+    if (frame < window->start || end > window->end || end < frame) {
+        window->start = layout->frame_owner == PYTHON_NONE ? frame : frame / WINDOW * WINDOW;
+        window->end = end;
+        if (end < frame || !python_read(window->start, window->bytes, end - window->start))
+            return NULL;
+    }
+    return window->bytes + (frame - window->start);
+}
+
+static uintptr_t innermost_frame(void)
+{
+    uintptr_t at = (uintptr_t)PyGILState_GetThisThreadState();
+
+    if (!at || !python_read(at + (uintptr_t)layout->thread_frame, &at, sizeof at))
+        return 0;
+    if (layout->cframe_frame != PYTHON_NONE &&
+        !python_read(at + (uintptr_t)layout->cframe_frame, &at, sizeof at))
+        return 0;
+    return at;
+}
+
+static uint32_t list_activations(struct activation *activations, struct script_frames *reading)
+{
+    struct window window;
+    uintptr_t frame = innermost_frame();
+    uint32_t count = 0;
+
+    window.start = window.end = 0;
+    for (uint32_t steps = 0; frame && count < reading->capacity && steps < 2 * LEDGER_MAX_DEPTH;
+         steps++) {
+        const uint8_t *bytes = read_frame(&window, frame);
+
+        if (!bytes)
+            return 0;
+        struct activation activation = {
+            word_at(bytes, layout->frame_code) & ~(uintptr_t)CODE_TAG_BITS, 0};
+        if (layout->frame_owner == PYTHON_NONE)
+            activation.instruction = (int64_t)number_at(bytes, layout->frame_instruction) *
+                                     (layout->minor == 10 ? 2 : 1);
+        else
+            activation.instruction = (int64_t)word_at(bytes, layout->frame_instruction);
+        int owner = layout->frame_owner == PYTHON_NONE ? 0 : bytes[layout->frame_owner];
+        activation.is_generator = owner == GENERATOR_OWNER;
+        if (owner < FIRST_SHIM_OWNER)
+            activations[count++] = activation;
+        frame = word_at(bytes, layout->frame_previous);
+    }
+    reading->cut = frame != 0;
+    return count;
+}
+
+/* Up to the last field that we use. */
+static size_t code_head_size(void)
+{
+    return layout->code_first_traceable == PYTHON_NONE
+               ? (size_t)layout->code_lines + sizeof(uintptr_t)
+               : (size_t)layout->code_first_traceable + sizeof(int32_t);
+}
+
+static void read_frames(struct script_frames *reading)
+{
+    struct activation activations[LEDGER_MAX_DEPTH];
+    struct iovec places[LEDGER_MAX_DEPTH];
+    uint8_t codes[LEDGER_MAX_DEPTH * PYTHON_LARGEST_CODE_HEAD];
+    size_t head = code_head_size();
+    uint32_t count = list_activations(activations, reading);
+    uint32_t shown = 0;
+    long size = (long)(count * head);
+
+    for (uint32_t i = 0; i < count; i++)
+        places[i] = (struct iovec){(void *)activations[i].code, head};
+    if (count == 0 ||
+        syscall(SYS_process_vm_readv, (long)agent.pid, &(struct iovec){codes, (size_t)size}, 1L,
+                places, (long)count, 0L) != size)
+        return;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint8_t *code = codes + i * head;
+
+        if (word_at(code, PYTHON_TYPE_AT) != (uintptr_t)PyCode_Type)
+            return;
+        if (!is_hidden(activations[i], code) &&
+            !(reading->frames[shown++] = frame_for(activations[i], code)))
+            return;
+    }
+    reading->count = shown;
+}
+
+const struct runtime python_runtime = {detect, read_frames};

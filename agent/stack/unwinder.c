@@ -1,0 +1,199 @@
+/* libunwind, asked once per code address for a rule that the agent then applies by itself.
+ *
+ * Unwinding a live stack with it would take the loader's lock, cost each thread a 256 KiB cache,
+ * and probe memory through a pipe whose descriptors the program may reuse. So it is given a made-up
+ * frame instead, whose registers are symbols. What it does with them in one step is the rule.
+ *
+ * This library is loaded into a link namespace of its own. libunwind's _Unwind_* functions are thus
+ * out of the program's sight, and its liblzma cannot be mistaken for the program's. */
+#include "agent/stack/unwinder.h"
+
+#include <libunwind.h>
+#include <stddef.h>
+#include <string.h>
+
+#if defined(__x86_64__)
+#define REGISTER_FP UNW_X86_64_RBP
+#define REGISTER_PC UNW_X86_64_RIP
+#else
+#define REGISTER_FP UNW_AARCH64_X29
+#define REGISTER_PC UNW_AARCH64_PC
+#endif
+
+/* Exported by every release for tools such as perf, but in no header. */
+extern int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *,
+                                              unw_proc_info_t *, int, void *);
+
+/* A symbol is a word that no real address equals, with room for an offset on either side. */
+enum { SYMBOL_SP, SYMBOL_FP, SYMBOL_OTHER, SYMBOL_FIRST_LOAD, MAX_LOADS = 16, SYMBOL_SHIFT = 40 };
+#define FIRST_SYMBOL (((uint64_t)1 << 62) + ((uint64_t)1 << (SYMBOL_SHIFT - 1)))
+
+struct probe {
+    uintptr_t address, unwind_table;
+    bool (*can_read)(uintptr_t address, size_t size);
+    uintptr_t readable_block;
+    bool found;
+    unsigned load_count;
+    uint64_t loaded_from[MAX_LOADS];
+};
+
+static uint64_t symbol(uint64_t number)
+{
+    return FIRST_SYMBOL + (number << SYMBOL_SHIFT);
+}
+
+static uint64_t symbol_in(uint64_t word)
+{
+    return (word >> SYMBOL_SHIFT) - (FIRST_SYMBOL >> SYMBOL_SHIFT);
+}
+
+static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value,
+                           int writes, void *argument)
+{
+    const struct probe *probe = argument;
+
+    (void)space;
+    if (writes)
+        return -UNW_EREADONLYREG;
+    if (number == REGISTER_PC || number == UNW_REG_IP)
+        *value = probe->address;
+    else if (number == UNW_REG_SP)
+        *value = symbol(SYMBOL_SP);
+    else
+        *value = symbol(number == REGISTER_FP ? SYMBOL_FP : SYMBOL_OTHER);
+    return 0;
+}
+
+/* libunwind reads a word at a time, and each test is a system call. */
+static bool is_readable(struct probe *probe, uintptr_t address)
+{
+    enum { SMALLEST_PAGE = 4096 };
+    uintptr_t block = (address + sizeof(unw_word_t) - 1) / SMALLEST_PAGE + 1;
+
+    if ((block != probe->readable_block || address % sizeof(unw_word_t)) &&
+        !probe->can_read(address, sizeof(unw_word_t)))
+        return false;
+    probe->readable_block = block;
+    return true;
+}
+
+/* Real addresses are those of the code and its unwind data. */
+static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int writes,
+                         void *argument)
+{
+    struct probe *probe = argument;
+
+    (void)space;
+    if (writes || !probe->found)
+        return -UNW_EINVAL;
+    if (address >> 56 == 0) {
+        if (!is_readable(probe, address))
+            return -UNW_EINVAL;
+        memcpy(value, (const void *)address, sizeof *value);
+        return 0;
+    }
+    if (probe->load_count == MAX_LOADS)
+        return -UNW_EINVAL;
+    probe->loaded_from[probe->load_count] = address;
+    *value = symbol(SYMBOL_FIRST_LOAD + probe->load_count++);
+    return 0;
+}
+
+static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *info,
+                          int wants_unwind_info, void *argument)
+{
+    struct probe *probe = argument;
+    const uint32_t *header = (const uint32_t *)probe->unwind_table;
+
+    if (!probe->can_read(probe->unwind_table, 3 * sizeof *header) ||
+        memcmp(header, UNWIND_TABLE_LAYOUT, sizeof *header) != 0)
+        return -UNW_EBADVERSION;
+
+    unw_dyn_info_t table = {
+        .start_ip = address,
+        .end_ip = address + 1,
+        .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+        .u.rti = {.segbase = probe->unwind_table,
+                  .table_data = (uintptr_t)(header + 3),
+                  .table_len = header[2] * (2 * sizeof *header) / sizeof(unw_word_t)}};
+    probe->found = true;
+    probe->found = UNW_OBJ(dwarf_search_unwind_table)(space, address, &table, info,
+                                                      wants_unwind_info, argument) == 0;
+    /* Not UNW_ENOINFO, upon which libunwind would guess. */
+    return probe->found ? 0 : -UNW_EINVAL;
+}
+
+static void put_unwind_info(unw_addr_space_t space, unw_proc_info_t *info, void *argument)
+{
+    (void)space;
+    (void)info;
+    (void)argument;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): libunwind gives the signature */
+static int no_dynamic_code(unw_addr_space_t space, unw_word_t *list, void *argument)
+{
+    (void)space;
+    (void)list;
+    (void)argument;
+    return -UNW_ENOINFO;
+}
+
+static unw_addr_space_t address_space;
+
+__attribute__((constructor)) static void create_address_space(void)
+{
+    unw_accessors_t accessors = {.find_proc_info = find_procedure,
+                                 .put_unwind_info = put_unwind_info,
+                                 .get_dyn_info_list_addr = no_dynamic_code,
+                                 .access_mem = access_memory,
+                                 .access_reg = access_register};
+
+    address_space = unw_create_addr_space(&accessors, 0);
+    /* This makes it map its pools now. Later they could land in a hole that the program has made.
+     */
+    if (address_space)
+        unw_set_caching_policy(address_space, UNW_CACHE_NONE);
+}
+
+static bool to_recipe(const struct probe *probe, uint64_t word, uint64_t caller_sp,
+                      struct recipe *recipe)
+{
+    uint64_t load = symbol_in(word) - SYMBOL_FIRST_LOAD;
+    bool stored = load < probe->load_count && word == symbol(symbol_in(word));
+    const uint64_t bases[RULE_BASE_COUNT] = {symbol(SYMBOL_SP), symbol(SYMBOL_FP), caller_sp};
+
+    if (stored)
+        word = probe->loaded_from[load];
+    for (unsigned base = 0; base < RULE_BASE_COUNT; base++) {
+        int64_t offset = (int64_t)(word - bases[base]);
+
+        *recipe = (struct recipe){(int32_t)offset, base, stored};
+        if (recipe->offset == offset)
+            return true;
+    }
+    return false;
+}
+
+void unwinder_explain(uintptr_t address, uintptr_t unwind_table,
+                      bool (*can_read)(uintptr_t address, size_t size), struct frame_rule *rule)
+{
+    struct probe probe = {.address = address, .unwind_table = unwind_table, .can_read = can_read};
+    unw_cursor_t cursor;
+    unw_word_t sp;
+    unw_word_t pc;
+    unw_word_t fp;
+
+    rule->kind = RULE_UNKNOWN;
+    if (!address_space || unw_init_remote(&cursor, address_space, &probe) < 0)
+        return;
+    int stepped = unw_step(&cursor);
+    if (stepped == 0 && probe.found)
+        rule->kind = RULE_OUTERMOST;
+    if (stepped <= 0 || !probe.found || unw_get_reg(&cursor, UNW_REG_SP, &sp) < 0 ||
+        unw_get_reg(&cursor, UNW_REG_IP, &pc) < 0 || unw_get_reg(&cursor, REGISTER_FP, &fp) < 0)
+        return;
+    if (to_recipe(&probe, sp, 0, &rule->sp) && to_recipe(&probe, pc, sp, &rule->pc) &&
+        to_recipe(&probe, fp, sp, &rule->fp) && rule->pc.stored)
+        rule->kind = rule->sp.stored && rule->sp.base == FROM_SP ? RULE_SIGNAL : RULE_CALL;
+}

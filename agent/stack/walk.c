@@ -1,0 +1,175 @@
+#include "agent/stack/walk.h"
+
+#include "agent/os/kernel.h"
+#include "agent/process/guard.h"
+#include "agent/stack/modules.h"
+#include "agent/stack/rules.h"
+#include "agent/stack/runtimes/runtime.h"
+#include "lib/base/hash.h"
+#include "lib/base/number.h"
+
+enum { MAX_CALL_SITES = 32768, MAX_PAGES_TO_BRIDGE = 64 };
+
+/* This many of an interpreter's native frames are kept: they tell what kind of object it was
+ * making. */
+enum { INTERPRETER_FRAMES = 3 };
+
+/* What is known of one code address. */
+struct call_site {
+    uintptr_t address;
+    struct frame_rule rule;
+    uint32_t frame;
+    bool is_agent, is_interpreter;
+};
+
+/* Unwind data can be wrong, so no word is read before its page is known to be readable. */
+struct readable {
+    uintptr_t stack, stack_size; /* the part of the thread's own stack that is in use */
+    uintptr_t page;              /* the last other one that was tested */
+};
+
+bool walk_open(void)
+{
+    return modules_open() && index_open(&agent.rule_index) &&
+           table_open(&agent.rules, sizeof(struct call_site), MAX_CALL_SITES, -1, 0);
+}
+
+static void forget_call_sites(void)
+{
+    index_clear(&agent.rule_index);
+    agent.rules.count = 0;
+}
+
+static void describe_call_site(void *argument)
+{
+    struct call_site *site = argument;
+    struct loaded_module module;
+
+    site->is_agent = code_holds(image.own_code, site->address);
+    site->is_interpreter = code_holds(image.runtime_code, site->address);
+    if (modules_find(site->address, &module)) {
+        if (module.first_frame)
+            site->frame = module.first_frame + (uint32_t)(site->address - module.start);
+        if (module.unwind_table)
+            rules_explain(site->address, module.unwind_table, &site->rule);
+    }
+    arch_explain_signal_return(site->address + 1, &site->rule);
+    if (!table_has_room(&agent.rules, 1))
+        forget_call_sites();
+    struct call_site *kept = table_append(&agent.rules, 1);
+    if (kept) {
+        *kept = *site;
+        index_add(&agent.rule_index, hash_address(site->address), agent.rules.count - 1);
+    }
+}
+
+static inline const struct call_site *find_call_site(uintptr_t address, struct call_site *scratch)
+{
+    INDEX_RUN (slot, &agent.rule_index, hash_address(address)) {
+        const struct call_site *site =
+            (struct call_site *)agent.rules.items + (slot->id_plus_one - 1);
+
+        if (LIKELY(site->address == address))
+            return site;
+    }
+    *scratch = (struct call_site){.address = address};
+    guard_call_on_own_stack(describe_call_site, scratch);
+    return scratch;
+}
+
+static uintptr_t page_of(uintptr_t address)
+{
+    return address & ~(kernel_page_size - 1);
+}
+
+/* Only the thread's own stack is remembered from one walk to the next: a coroutine's may be
+ * unmapped. The own stack is the readable memory that reaches, with no gap, up to the thread's
+ * local storage or, in the main thread, the auxiliary vector. */
+static struct readable find_own_stack(uintptr_t sp)
+{
+    uintptr_t page = page_of(sp);
+
+    if (!thread.stack_top)
+        thread.stack_top = (uintptr_t)&thread;
+    if (!thread.stack_low)
+        thread.stack_low = page_of(thread.stack_top);
+    if (page < thread.stack_low &&
+        thread.stack_low - page <= MAX_PAGES_TO_BRIDGE * kernel_page_size &&
+        kernel_can_read_all(page, thread.stack_low - page))
+        thread.stack_low = page;
+    return (struct readable){page, page < thread.stack_low ? 0 : excess(thread.stack_top, page), 1};
+}
+
+static SLOW_PATH bool check_page(struct readable *readable, uintptr_t address)
+{
+    if (page_of(address) != readable->page && !kernel_can_read(address))
+        return false;
+    readable->page = page_of(address);
+    return true;
+}
+
+static inline bool follow(struct recipe recipe, const uintptr_t *bases, struct readable *readable,
+                          uintptr_t *value)
+{
+    uintptr_t address = bases[recipe.base] + (uintptr_t)(intptr_t)recipe.offset;
+
+    if (!recipe.stored) {
+        *value = address;
+        return true;
+    }
+    address &= ~(sizeof(uintptr_t) - 1);
+    if (!LIKELY(address - readable->stack < readable->stack_size) && !check_page(readable, address))
+        return false;
+    *value = *(const uintptr_t *)address;
+    return true;
+}
+
+static inline bool step(const struct frame_rule *rule, struct readable *readable,
+                        struct registers *registers)
+{
+    uintptr_t bases[RULE_BASE_COUNT + 1] = {registers->sp, registers->fp};
+
+    if (rule->kind < RULE_CALL || !follow(rule->sp, bases, readable, &bases[FROM_CALLER_SP]) ||
+        (bases[FROM_CALLER_SP] <= registers->sp && rule->kind != RULE_SIGNAL))
+        return false;
+    registers->sp = bases[FROM_CALLER_SP];
+    return follow(rule->pc, bases, readable, &registers->pc) &&
+           follow(rule->fp, bases, readable, &registers->fp);
+}
+
+uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t capacity, bool *cut)
+{
+    uint32_t unloads = __atomic_load_n(&image.unloads, __ATOMIC_ACQUIRE);
+    struct registers registers = *start;
+    struct readable readable = find_own_stack(registers.sp);
+    uintptr_t address = registers.pc - 1; /* within the call instruction */
+    struct call_site scratch;
+    uint32_t depth = 0;
+    /* The loader may be setting up the very thread-local storage that the interpreter would be
+     * asked for. */
+    int interpreter_frames = code_holds(image.loader_code, address) ? INTERPRETER_FRAMES + 1 : 0;
+
+    if (agent.unloads_seen != unloads) {
+        agent.unloads_seen = unloads;
+        forget_call_sites();
+        modules_forget_addresses();
+    }
+
+    for (int steps = 0; steps < 2 * LEDGER_MAX_DEPTH; steps++) {
+        const struct call_site *site = find_call_site(address & ARCH_ADDRESS_MASK, &scratch);
+
+        if (site->is_interpreter && interpreter_frames++ == INTERPRETER_FRAMES) {
+            uint32_t script_depth = runtime_frames(frames + depth, capacity - depth, cut);
+
+            if (script_depth > 0)
+                return depth + script_depth;
+        }
+        frames[depth] = site->frame;
+        depth += !site->is_agent;
+        *cut = site->rule.kind != RULE_OUTERMOST;
+        if (depth == capacity || !step(&site->rule, &readable, &registers) || registers.pc == 0)
+            break;
+        address = registers.pc - (site->rule.kind != RULE_SIGNAL);
+    }
+    return depth;
+}
