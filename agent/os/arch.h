@@ -32,8 +32,6 @@ void arch_explain_signal_return(uintptr_t address, struct frame_rule *rule);
 #define ARCH_LARGEST_PAGE 4096
 #define ARCH_ADDRESS_MASK UINTPTR_MAX
 #define ARCH_USER_SPACE_END ((uint64_t)1 << 47)
-#define ARCH_DLSYM_VERSION "GLIBC_2.2.5"
-#define ARCH_DLMOPEN_VERSION "GLIBC_2.3.4"
 #define ARCH_DWARF_SP 7
 #define ARCH_DWARF_FP 6
 
@@ -76,8 +74,6 @@ static inline struct registers arch_registers_of(const ucontext_t *context)
 #define ARCH_LARGEST_PAGE 65536
 #define ARCH_ADDRESS_MASK (((uintptr_t)1 << 48) - 1) /* drops a return address's signature */
 #define ARCH_USER_SPACE_END ((uint64_t)1 << 48)
-#define ARCH_DLSYM_VERSION "GLIBC_2.17"
-#define ARCH_DLMOPEN_VERSION "GLIBC_2.17"
 #define ARCH_DWARF_SP 31
 #define ARCH_DWARF_FP 29
 

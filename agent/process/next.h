@@ -8,11 +8,6 @@
 
 #include "agent/process/state.h"
 
-/* The versions that glibc 2.17 has. */
-__asm__(".symver dlsym, dlsym@" ARCH_DLSYM_VERSION "\n"
-        ".symver dlerror, dlerror@" ARCH_DLSYM_VERSION "\n"
-        ".symver dlmopen, dlmopen@" ARCH_DLMOPEN_VERSION);
-
 /* Each can be called at any time, even before next_resolve. */
 struct next_functions {
     void *(*malloc)(size_t);

@@ -123,6 +123,8 @@ functions_at() {
     run -0 readelf -d "$AGENT"
     expect_equal "$(grep NEEDED <<<"$output" | grep -vcE 'libc\.so|libdl\.so|libpthread\.so|ld-linux')" 0
     expect_equal "$(objdump -T "$AGENT" | grep -oE 'GLIBC_[0-9A-Z_.]+' | sort -V | tail -1)" GLIBC_2.17
+    # A version would tie these to libc.so.6, and on glibc 2.17 no program without libdl would start.
+    expect_equal "$(nm -Du "$AGENT" | grep -cE ' dl(sym|error|mopen)$')" 3
 }
 
 @test "libunwind is loaded, unless the user has set the number of the loader's namespaces" {
