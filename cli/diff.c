@@ -39,11 +39,11 @@ static int write_changes(const struct verdict *old, const struct verdict *new,
         page_wrap(&page, TONE_PLAIN, "new: %s", words_headline(new).text);
         if (options->focus.node)
             page_wrap(&page, TONE_PLAIN, "note: compared on %s only", options->focus.node);
-        if (old->node_count != new->node_count)
+        if (old->selection.node_count != new->selection.node_count)
             page_wrap(&page, TONE_ALARM,
                       "note: the old figures are sums over %zu nodes, and the new over %zu; --node "
                       "compares one",
-                      old->node_count, new->node_count);
+                      old->selection.node_count, new->selection.node_count);
         text_write_changes(&page, &changes,
                            options->max_sites ? options->max_sites : SITES_IN_TEXT);
         page_close(&page, stdout);
@@ -58,7 +58,17 @@ static bool lacks_nodes(const struct verdict *old, const struct verdict *new)
     const struct job *earlier = &old->principal.record->job;
     const struct job *later = &new->principal.record->job;
 
-    return strcmp(earlier->id, later->id) == 0 && old->node_count != new->node_count;
+    return strcmp(earlier->id, later->id) == 0 &&
+           old->selection.node_count != new->selection.node_count;
+}
+
+static bool open_both(struct reading *old, struct reading *new, char **sources,
+                      struct reading_options options)
+{
+    if (!reading_open(new, sources[1], &options))
+        return false;
+    options.focus.wrappers = &new->verdict->wrappers;
+    return reading_open(old, sources[0], &options);
 }
 
 int command_diff(int argc, char **argv)
@@ -71,19 +81,18 @@ int command_diff(int argc, char **argv)
 
     if (status >= 0)
         return status;
-    bool has_both = reading_open(&old, argv[optind], &options) &&
-                    reading_open(&new, argv[optind + 1], &options);
+    bool has_both = open_both(&old, &new, argv + optind, options);
     if (has_both && lacks_nodes(old.verdict, new.verdict)) {
         const struct verdict *narrower =
-            old.verdict->node_count < new.verdict->node_count ? old.verdict : new.verdict;
+            old.verdict->selection.node_count < new.verdict->selection.node_count ? old.verdict
+                                                                                  : new.verdict;
 
         text_copy(node, sizeof node, narrower->principal.record->job.node);
         options.focus.node = node;
         reading_close(&old);
         reading_close(&new);
         old = new = (struct reading){0};
-        has_both = reading_open(&old, argv[optind], &options) &&
-                   reading_open(&new, argv[optind + 1], &options);
+        has_both = open_both(&old, &new, argv + optind, options);
     }
     status = has_both ? write_changes(old.verdict, new.verdict, &options) : EXIT_FAILURE;
     reading_close(&old);

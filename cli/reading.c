@@ -148,23 +148,19 @@ static bool refuse_focus(const char *name, const struct focus *focus)
 }
 
 /* In the verdict, since a page or an export is passed on without the standard error. */
-static void note_what_is_missing(struct reading *reading, size_t dropped, const char *failed_job)
+static void note_what_is_missing(struct reading *reading, size_t dropped)
 {
     const struct collection *collection = &reading->collection;
 
     reading->verdict->lacks_files = collection->problem_count > 0;
     if (collection->problem_count > 0)
-        verdict_note(reading->verdict,
-                     "files that could not be read, and may hold a failure, are left out: %zu, the "
-                     "first being %s",
-                     collection->problem_count, collection->problems[0]);
+        verdict_add_note(reading->verdict, (struct note){NOTE_UNREADABLE, collection->problem_count,
+                                                         .text = collection->problems[0]});
     if (dropped > 0)
-        verdict_note(reading->verdict,
-                     "the folder also holds other jobs or runs, which are left out");
-    if (failed_job[0])
-        verdict_note(reading->verdict,
-                     "of those, job %s failed: in that folder, run malt-dump report %s", failed_job,
-                     failed_job);
+        verdict_add_note(reading->verdict, (struct note){NOTE_OTHER_RUNS});
+    if (reading->failed_job[0])
+        verdict_add_note(reading->verdict,
+                         (struct note){NOTE_OTHER_JOB, .text = reading->failed_job});
 }
 
 bool reading_open(struct reading *reading, const char *source,
@@ -182,7 +178,7 @@ bool reading_open(struct reading *reading, const char *source,
         *at = '\0';
     }
     *reading =
-        (struct reading){.collection = {.trim = verdict_trim,
+        (struct reading){.collection = {.trim = selection_trim,
                                         .context = &focus,
                                         .progress = isatty(STDERR_FILENO) ? show_progress : NULL}};
     began_us = clock_now_us();
@@ -191,13 +187,13 @@ bool reading_open(struct reading *reading, const char *source,
     if (located < 0)
         return false;
 
-    char failed_job[sizeof collection->records->job.id] = "";
-    size_t dropped = collection_keep_latest(collection, failed_job, sizeof failed_job);
+    size_t dropped =
+        collection_keep_latest(collection, reading->failed_job, sizeof reading->failed_job);
     symbols_resolve(collection->records, collection->count, &options->search);
     reading->verdict = verdict_create(collection->records, collection->count, &focus);
     if (!reading->verdict)
         return refuse_focus(name, &focus);
-    note_what_is_missing(reading, dropped, failed_job);
+    note_what_is_missing(reading, dropped);
     return true;
 }
 

@@ -27,6 +27,7 @@ int reading_parse(int argc, char **argv, const struct reading_command *command,
 struct reading {
     struct collection collection;
     struct verdict *verdict;
+    char failed_job[sizeof((struct job *)0)->id]; /* another one in the folder */
 };
 
 /* source may end with @N, for the dump with that number. Returns false, having said why, if there

@@ -29,6 +29,12 @@ static inline uint64_t difference(uint64_t a, uint64_t b)
     return excess(a, b) + excess(b, a);
 }
 
+/* value * numerator / denominator, rounded down, or 0 if the denominator is. */
+static inline uint64_t scaled(uint64_t value, uint64_t numerator, uint64_t denominator)
+{
+    return denominator ? (uint64_t)((unsigned __int128)value * numerator / denominator) : 0;
+}
+
 static inline uint64_t round_up(uint64_t value, uint64_t step)
 {
     return (value + step - 1) / step * step;

@@ -9,11 +9,11 @@
 #include "lib/base/number.h"
 #include "lib/capture/machine.h"
 #include "lib/capture/members.h"
+#include "lib/capture/shared_files.h"
 #include "lib/capture/sites.h"
-#include "lib/inspect/shared.h"
 
-enum { SITES_PER_DUMP = 1536, MIN_SITES = 8, MAX_SITES = 128, MAX_SHARED_FILES = 8 };
-enum { MAX_PROCESSES = 1024, MAX_KEPT_LEDGER_BYTES = 2 << 20, LOOKING_US = 400 * MILLISECOND };
+enum { SITES_PER_DUMP = 1536, MIN_SITES = 8, MAX_SITES = 128 };
+enum { MAX_PROCESSES = 1024, MAX_KEPT_LEDGER_BYTES = 2 << 20, SCANNING_US = 400 * MILLISECOND };
 
 static double since_start(const struct state *state, uint64_t time_us)
 {
@@ -60,6 +60,8 @@ static void describe_event(struct dump *dump, const struct state *state, const s
     dump->kills = event->kills;
     dump->used = event->hit_limit ? dump->limit.hard_bytes : event->fill;
     dump->peak = max(gauge->peak, dump->used);
+    if (dump->limit.cgroup[0] && event->trigger == TRIGGER_EXIT)
+        dump->kernel_peak = cgroup_read_peak(&state->plan.limits.tree, dump->limit.cgroup);
     dump->node_available = event->node_available;
     dump->usage = event->usage;
     dump->usage_age_s = clock_seconds(excess(event->time_us, event->usage_us));
@@ -101,8 +103,6 @@ static void add_failure(struct capture *capture, struct process *process,
         .locked = failure->locked_bytes,
         .mapping_count = failure->mapping_count,
         .largest_gap = failure->largest_gap};
-    process->held = max(process->held, excess(failure->resident_bytes,
-                                              excess(process->memory.resident, process->held)));
 }
 
 /* Memory that is pinned for a network card is refused by its driver, in no call that we see. */
@@ -120,6 +120,7 @@ static void describe_process(struct process *process, const struct member *membe
                              const struct state *own, const struct event *event)
 {
     const struct watched *watched = member->watched;
+    const struct page_scan *scan = &watched->scan;
     uint64_t started = watched->ledger[0] ? watched->ledger_started_us : watched->origin.started_us;
     uint64_t ended = member->status_fd >= 0 ? clock_now_us() : event->time_us;
 
@@ -143,12 +144,15 @@ static void describe_process(struct process *process, const struct member *membe
         .cpus = memory_string(watched->status.cpus),
         .numa_nodes = memory_string(watched->scan.bound_nodes[0] ? watched->scan.bound_nodes
                                                                  : watched->status.memory_nodes),
-        .has_sparse_huge_pages = watched->scan.has_sparse_huge_pages,
         .memory = watched->status.memory,
-        .held = member->held,
-        .has_look = watched->scan.time_us > 0,
-        .look_age_s =
-            watched->scan.time_us ? clock_seconds(excess(ended, watched->scan.time_us)) : 0,
+        .is_measured_now = member->status_fd >= 0,
+        .allocated_unseen = member->status_fd < 0 && watched->totals.peak_resident_bytes == 0 &&
+                            watched->ledger[0] &&
+                            watched->seen_us<watched->ledger_started_us + watched->totals.last_us,
+                                             .has_scan = scan->time_us> 0,
+        .scan_age_s = scan->time_us ? clock_seconds(excess(ended, scan->time_us)) : 0,
+        .scan = {scan->own, scan->inherited, scan->in_sites, scan->stacks, scan->statics,
+                 scan->allocator, scan->live, scan->peak_live, scan->has_sparse_huge_pages},
         .static_frame = NO_FRAME,
         .deepest_stack = watched->deepest_stack.used,
         .gaps = member->ledger_fd >= 0 && !member->ledger ? GAP_DAMAGED : 0};
@@ -162,93 +166,76 @@ static void describe_ledger(struct process *process, const struct ledger *ledger
     process->exact = status->interval == 0 && ledger->header.identity.exact;
     process->live = status->live_bytes;
     process->peak_live = max(status->peak_bytes, status->live_bytes);
+    process->allocated = status->allocated_bytes;
     process->interval = status->interval;
     process->own = status->own_bytes;
     process->gaps = status->gaps;
     process->allocator = memory_string(path_base(ledger->header.identity.allocator));
 }
 
-static void look_again(struct member *member, const struct event *event)
+static void describe_history(struct process *process, const struct watched *watched)
+{
+    const struct history *history = &watched->anonymous_history;
+
+    process->anonymous_slot_s = clock_seconds(history_slot_us(history));
+    for (uint32_t slot = 0; slot <= history->last_slot; slot++)
+        *ARRAY_PUSH(process->anonymous_kib, process->anonymous_length) = history->kib[slot];
+}
+
+static void scan_again(struct member *member, const struct event *event)
 {
     struct scan_request request = state_scan_request(member->state, member->watched, &event->usage);
 
     request.status_fd = member->status_fd;
     request.ledger_fd = member->ledger_fd;
     request.ledger = member->ledger;
+    /* The total has to be of the scan's moment: a survivor of a kill goes on growing. */
     if (page_scan_take(&request, &member->watched->scan))
-        member->held = member->watched->scan.own;
+        member->watched->status.memory.anonymous =
+            member->watched->scan.own + member->watched->scan.inherited;
 }
 
 static void add_process(struct capture *capture, struct member *member, const struct state *own,
                         const struct event *event)
 {
     struct process *process = ARRAY_PUSH(capture->dump.processes, capture->dump.process_count);
-    const struct page_scan *look = &member->watched->scan;
+    const struct page_scan *scan = &member->watched->scan;
     bool is_prominent = member == capture->members;
     bool has_failed = member->fate == FATE_VICTIM && !trigger_is_kill(event->trigger);
 
     describe_process(process, member, own, event);
+    describe_history(process, member->watched);
     if (member->ledger)
         describe_ledger(process, member->ledger);
     if (member->was_refused && member->ledger)
         add_failure(capture, process, member->ledger);
     else if (has_failed && event->trigger == TRIGGER_LOCK_FAILURE)
         add_full_lock_limit(capture, process, member->watched);
-    if (look->static_path[0])
+    if (scan->static_path[0])
         process->static_frame = (int32_t)builder_data_frame(
-            &capture->builder, look->static_path, look->static_stamp, look->static_offset);
-    /* Nothing says how much it held if it was cut down after it last allocated, and unseen. */
-    const struct watched *watched = member->watched;
-    bool is_held_known = member->status_fd >= 0 || event->hit_limit || process->failure_count > 0 ||
-                         watched->totals.peak_resident_bytes > 0 ||
-                         watched->seen_us >= watched->ledger_started_us + watched->totals.last_us;
-    sites_capture(
-        &capture->builder, process, member->ledger_fd, member->ledger, look, is_held_known,
-        is_prominent ? MAX_SITES
-                     : clamp(SITES_PER_DUMP / capture->member_count, MIN_SITES, MAX_SITES));
+            &capture->builder, scan->static_path, scan->static_stamp, scan->static_offset);
+    if (member->ledger)
+        sites_capture(&capture->builder, process, member->ledger_fd, member->ledger, scan,
+                      is_prominent
+                          ? MAX_SITES
+                          : clamp(SITES_PER_DUMP / capture->member_count, MIN_SITES, MAX_SITES));
 }
 
-static void add_shared_file(const char *path, uint64_t size, void *argument)
+static void add_inputs(struct dump *dump, const struct state *state)
 {
-    struct dump *dump = argument;
+    for (const struct followed_input *followed = state->inputs.items;
+         followed < state->inputs.items + MAX_INPUTS; followed++) {
+        if (followed->reading_count < 2 || followed->progress == followed->readings[0].progress)
+            continue;
+        struct input *input = ARRAY_PUSH(dump->inputs, dump->input_count);
 
-    for (size_t i = 0; i < dump->shared_file_count; i++) {
-        if (strcmp(dump->shared_files[i].path, path) == 0) {
-            dump->shared_files[i].size = max(dump->shared_files[i].size, size);
-            return;
-        }
+        *input = (struct input){memory_string(followed->path), followed->size, followed->position,
+                                followed->is_open, followed->files_seen};
+        for (uint32_t i = 0; i < followed->reading_count; i++)
+            *ARRAY_PUSH(input->readings, input->reading_count) =
+                (struct input_reading){since_start(state, followed->readings[i].time_us),
+                                       followed->readings[i].progress, followed->readings[i].used};
     }
-    if (size > 0)
-        *ARRAY_PUSH(dump->shared_files, dump->shared_file_count) =
-            (struct shared_file){memory_string(path), size, 0};
-}
-
-static int by_size(const void *a, const void *b)
-{
-    return descending(((const struct shared_file *)a)->size, ((const struct shared_file *)b)->size);
-}
-
-static void find_shared_files(struct capture *capture, const struct state *state)
-{
-    const char *folders[] = {"/dev/shm", "/tmp", getenv("TMPDIR"), state->plan.workdir};
-    struct dump *dump = &capture->dump;
-    double earliest = state->plan.job.started_at;
-
-    for (size_t i = 0; i < capture->member_count; i++) {
-        const struct watched *watched = capture->members[i].watched;
-        size_t before = dump->shared_file_count;
-
-        if (capture->members[i].state->plan.job.started_at < earliest)
-            earliest = capture->members[i].state->plan.job.started_at;
-        add_shared_file(watched->scan.shared_path, watched->scan.shared_size, dump);
-        if (dump->shared_file_count > before)
-            dump->shared_files[before].holder = watched->pid;
-    }
-    for (size_t i = 0; i < ARRAY_LENGTH(folders); i++)
-        if (folders[i] && dump->usage.shared >= dump->limit.bytes / 16)
-            shared_each_file(folders[i], (time_t)earliest - 1, add_shared_file, dump);
-    ARRAY_SORT(dump->shared_files, dump->shared_file_count, by_size);
-    dump->shared_file_count = min(dump->shared_file_count, MAX_SHARED_FILES);
 }
 
 static bool wants_profile(const struct member *member, const struct event *event)
@@ -256,21 +243,6 @@ static bool wants_profile(const struct member *member, const struct event *event
     if (event->trigger == TRIGGER_STATUS || event->trigger == TRIGGER_PEER)
         return false;
     return member->is_subject || !trigger_is_per_process(event->trigger);
-}
-
-/* A process may end before the event that it caused is seen, and the gauge then reads low. */
-static void count_the_departed(struct dump *dump)
-{
-    uint64_t held = 0;
-
-    if (dump->trigger == TRIGGER_EXIT || dump->trigger == TRIGGER_FULL || dump->hit_limit ||
-        dump->process_count == 0 || dump->processes[0].fate == FATE_RUNNING ||
-        dump->limit.source == LIMIT_RLIMIT)
-        return;
-    for (size_t i = 0; i < dump->process_count; i++)
-        held += dump->processes[i].outside_limit ? 0 : dump->processes[i].held;
-    dump->used = max(dump->used, held);
-    dump->peak = max(dump->peak, dump->used);
 }
 
 void capture_load_ledger(struct member *member)
@@ -283,7 +255,7 @@ void capture_load_ledger(struct member *member)
 void capture_take(struct capture *capture, struct state *state, const int *ledger_fds, int spool,
                   const struct event *event)
 {
-    uint64_t stop_looking_us = clock_now_us() + LOOKING_US;
+    uint64_t stop_scanning_us = clock_now_us() + SCANNING_US;
     uint32_t profiles_left = state->plan.options.profiles;
     size_t kept_bytes = 0;
 
@@ -297,8 +269,8 @@ void capture_take(struct capture *capture, struct state *state, const int *ledge
          member < capture->members + capture->member_count; member++) {
         member->was_refused = member->fate == FATE_VICTIM && event->is_by_call;
         capture_load_ledger(member);
-        if (member->status_fd >= 0 && clock_now_us() < stop_looking_us)
-            look_again(member, event);
+        if (member->status_fd >= 0 && clock_now_us() < stop_scanning_us)
+            scan_again(member, event);
         add_process(capture, member, state, event);
 
         member->gets_profile = member->ledger && profiles_left > 0 && wants_profile(member, event);
@@ -311,7 +283,7 @@ void capture_take(struct capture *capture, struct state *state, const int *ledge
             member->ledger = NULL;
         }
     }
-    count_the_departed(&capture->dump);
-    find_shared_files(capture, state);
+    shared_files_capture(capture, state);
+    add_inputs(&capture->dump, state);
     capture_record(&capture->record, state, event->level);
 }

@@ -13,7 +13,7 @@ struct member {
     int ledger_fd, status_fd;
     enum fate fate;
     bool is_subject, is_outside;
-    uint64_t held;
+
     bool was_refused, gets_profile;
     /* As it was at the event, unless keeping that would have taken too much memory. */
     struct ledger *ledger;

@@ -66,7 +66,7 @@ static void take_if_its_own(const char *name, void *argument)
         watched->ledger_started_us = started_us;
 }
 
-/* On a busy node a process can make its ledger, and grow large, after the watcher's last look. */
+/* On a busy node a process can make its ledger, and grow large, after the watcher last saw it. */
 static void find_new_ledger(int spool, struct watched *watched)
 {
     char prefix[32];
@@ -100,7 +100,6 @@ static void add_member(const struct gathering *gathering, const struct state *st
     member->fate = is_victim ? (enum fate)clamp(watched->fate, FATE_MAYBE_VICTIM, FATE_VICTIM)
                    : watched->is_alive ? FATE_RUNNING
                                        : FATE_ENDED;
-    member->held = watched_own_bytes(watched);
 }
 
 static void add_step(const struct gathering *gathering, struct state *state)
@@ -135,65 +134,13 @@ static void add_other_step(const char *name, void *argument)
         add_step(gathering, state);
 }
 
-static uint64_t claim_to_growth(const struct member *member, uint64_t limit)
+static uint64_t size_of(const struct member *member)
 {
-    return max(max(member->held, min(member->watched->totals.live_bytes, limit)), 1);
-}
+    const struct watched *watched = member->watched;
 
-/* A copy of an inherited page shows in no figure of its process until the next look. So what the
- * dead never asked for goes to the forked survivors. Returns how much did. */
-static uint64_t credit_copies(struct capture *capture, uint64_t missing)
-{
-    struct member *end = capture->members + capture->member_count;
-    uint64_t inherited = 0;
-
-    for (struct member *member = capture->members; member < end; member++) {
-        const struct watched *watched = member->watched;
-
-        if (member->is_outside)
-            continue;
-        if (member->status_fd >= 0)
-            inherited += watched->scan.inherited;
-        else if (watched->origin.forked || !watched->ledger[0])
-            return 0;
-        else
-            missing = excess(missing, excess(watched->totals.live_bytes, member->held));
-    }
-    missing = min(missing, inherited);
-    for (struct member *member = capture->members; missing > 0 && member < end; member++) {
-        struct page_scan *look = &member->watched->scan;
-        uint64_t copied =
-            member->status_fd < 0 || member->is_outside
-                ? 0
-                : (uint64_t)((double)missing * (double)look->inherited / (double)inherited);
-
-        member->held += copied;
-        look->own += copied;
-        look->copied += copied;
-        look->inherited = excess(look->inherited, copied);
-    }
-    return missing;
-}
-
-/* The cgroup was full when the kernel struck. What the others did not hold, the dead did. */
-static void share_out_the_limit(struct capture *capture, const struct event *event, uint64_t limit)
-{
-    const struct usage *usage = &event->usage;
-    uint64_t taken = excess(usage->used, usage->anonymous) + usage->dirty + capture->dump.own +
-                     capture->dump.scheduler;
-    struct member *end = capture->members + capture->member_count;
-    double claims = 0;
-
-    for (struct member *member = capture->members; member < end; member++) {
-        taken += member->is_outside ? 0 : member->held;
-        if (member->status_fd < 0 && !member->is_outside)
-            claims += (double)claim_to_growth(member, limit);
-    }
-    taken += credit_copies(capture, excess(limit, taken));
-    for (struct member *member = capture->members; member < end; member++)
-        if (member->status_fd < 0 && !member->is_outside)
-            member->held += (uint64_t)((double)excess(limit, taken) *
-                                       (double)claim_to_growth(member, limit) / claims);
+    return member->fate == FATE_ENDED
+               ? excess(watched->status.memory.peak_resident, watched->scan.inherited)
+               : watched_own_bytes(watched);
 }
 
 static int by_importance(const void *a, const void *b)
@@ -204,18 +151,10 @@ static int by_importance(const void *a, const void *b)
 
     order = order ? order : descending(first->is_subject, second->is_subject);
     order = order ? order : descending(!first->is_outside, !second->is_outside);
-    order = order ? order : descending(first->held, second->held);
+    order = order ? order : descending(size_of(first), size_of(second));
     return order
                ? order
                : descending(first->watched->totals.peak_bytes, second->watched->totals.peak_bytes);
-}
-
-static uint64_t held_at_peak(const struct watched *watched)
-{
-    const struct proc_memory *memory = &watched->status.memory;
-    uint64_t files = excess(memory->resident, memory->anonymous);
-
-    return excess(memory->peak_resident, files + watched->scan.inherited);
 }
 
 void members_gather(struct capture *capture, struct state *state, const int *ledger_fds, int spool,
@@ -225,11 +164,5 @@ void members_gather(struct capture *capture, struct state *state, const int *led
 
     add_step(&gathering, state);
     spool_each(spool, SPOOL_STEP_PREFIX, add_other_step, &gathering);
-    if (event->hit_limit)
-        share_out_the_limit(capture, event, state->plan.limits.levels[event->level].hard_bytes);
-    for (struct member *member = capture->members;
-         member < capture->members + capture->member_count; member++)
-        if (event->trigger == TRIGGER_EXIT)
-            member->held = max(member->held, held_at_peak(member->watched));
     ARRAY_SORT(capture->members, capture->member_count, by_importance);
 }

@@ -3,8 +3,8 @@
 
 #include "lib/capture/capture.h"
 
-/* Chooses the processes that belong in the dump, from all of the job's steps on this node, works
- * out what each held, and sorts them. Also fills in the dump's own and scheduler. */
+/* Chooses the processes that belong in the dump, from all of the job's steps on this node, and
+ * sorts them. Also fills in the dump's own and scheduler. */
 void members_gather(struct capture *capture, struct state *state, const int *ledger_fds, int spool,
                     const struct event *event);
 

@@ -4,11 +4,8 @@
 #include "lib/inspect/page_scan.h"
 #include "lib/record/builder.h"
 
-/* Gives a process, whose `held` (perhaps only an earlier figure) and `age_s` are filled in, its
- * parts and its largest sites, at most `quota` of them. ledger may be NULL. In a dump at exit, what
- * is resident is what was so at the peak. */
+/* Gives a process, whose `memory` and `age_s` are filled in, its largest sites: at most `quota`. */
 void sites_capture(struct builder *builder, struct process *process, int ledger_fd,
-                   const struct ledger *ledger, const struct page_scan *look, bool is_held_known,
-                   size_t quota);
+                   const struct ledger *ledger, const struct page_scan *scan, size_t quota);
 
 #endif

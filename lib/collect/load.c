@@ -19,7 +19,7 @@
 #include "lib/profile/malt.h"
 #include "lib/profile/reader.h"
 
-enum { MAX_THREADS = 8, FILES_PER_THREAD = 16 };
+enum { MAX_THREADS = 8, FILES_PER_THREAD = 16, MAX_RESTORED = 16 };
 
 struct load {
     char *path;
@@ -224,11 +224,81 @@ static void drop_old_files(struct batch *batch, double span_s)
     batch->count = kept;
 }
 
+/* A profile is named malt-PROGRAM-TAG-PID-DUMP-TRIGGER.json. Returns the last two, or NULL. */
+static const char *dump_of_profile(const char *path, const char *tag, enum trigger trigger)
+{
+    const char *name = path_base(path);
+    const char *at = strchr(name + strlen(PROFILE_PREFIX), '-');
+    char expected[64];
+    char *end;
+
+    if (!at || !text_starts_with(at + 1, tag) || at[1 + strlen(tag)] != '-')
+        return NULL;
+    strtoul(at + 2 + strlen(tag), &end, 10);
+    text_format(expected, sizeof expected, "-%lu-%s.json", *end ? strtoul(end + 1, NULL, 10) : 0,
+                trigger_names[trigger]);
+    return strcmp(end, expected) == 0 ? end : NULL;
+}
+
+static void restore_dump(struct record *record, const struct load *profiles, size_t count,
+                         const char *tag, enum trigger trigger)
+{
+    const char *first = NULL;
+
+    for (const struct load *profile = profiles; profile < profiles + count; profile++) {
+        const char *dump = dump_of_profile(profile->path, tag, trigger);
+        struct error err;
+        json_t *json =
+            dump && (!first || strcmp(dump, first) == 0) ? parse_file(profile->path, &err) : NULL;
+
+        if (profile_is_one(json) && profile_read(json, record, &err) == 0) {
+            profile_restore_dump(json, record);
+            record->updated_at = (double)written_at(profile);
+            record->job.started_at = record->updated_at - record->dumps->time_s;
+            first = dump;
+        }
+        json_decref(json);
+    }
+}
+
+/* A record that cannot be read may be that of the very node that failed. Its profiles then tell. */
+static void restore_record(struct collection *collection, const char *folder, const char *path)
+{
+    const char *name = path_base(path) + strlen(RECORD_PREFIX);
+    struct load *profiles = NULL;
+    size_t count = list_files(collection, folder, PROFILE_PREFIX, &profiles);
+    struct record record = {0};
+    char tag[NAME_MAX];
+
+    text_format(tag, sizeof tag, "%.*s", (int)(strlen(name) - strlen(".json")), name);
+    for (enum trigger trigger = TRIGGER_OOM_KILL; trigger < TRIGGER_COUNT && !record.format;
+         trigger++)
+        restore_dump(&record, profiles, count, tag, trigger);
+    for (size_t i = 0; record.format && i < collection->count; i++) {
+        const struct job *peer = &collection->records[i].job;
+
+        /* The step's other nodes know the scheduler, and which run this is. */
+        if (strcmp(peer->id, record.job.id) == 0 && strcmp(peer->step, record.job.step) == 0) {
+            struct job job = *peer;
+
+            text_copy(job.node, sizeof job.node, record.job.node);
+            record.job = job;
+        }
+    }
+    if (record.format)
+        *ARRAY_PUSH(collection->records, collection->count) = record;
+    for (size_t i = 0; i < count; i++)
+        free(profiles[i].path);
+    free(profiles);
+}
+
 size_t collection_add_folder(struct collection *collection, const char *folder, const char *job)
 {
     struct batch batch = {.collection = collection};
     size_t before = collection->count;
     size_t problems = collection->problem_count;
+    char *damaged[MAX_RESTORED];
+    size_t damaged_count = 0;
     char prefix[128];
 
     text_format(prefix, sizeof prefix, RECORD_PREFIX "%s%s", job ? job : "", job ? "." : "");
@@ -243,7 +313,13 @@ size_t collection_add_folder(struct collection *collection, const char *folder, 
     for (size_t i = 0; i < batch.count; i++) {
         if (!has_records) /* one at a time: a parsed profile can be very large */
             load_file(collection, &batch.loads[i]);
+        if (has_records && batch.loads[i].problem && damaged_count < MAX_RESTORED)
+            damaged[damaged_count++] = memory_string(batch.loads[i].path);
         take_load(collection, &batch.loads[i]);
+    }
+    for (size_t i = 0; i < damaged_count; i++) {
+        restore_record(collection, folder, damaged[i]);
+        free(damaged[i]);
     }
     free(batch.loads);
     return collection->count - before;

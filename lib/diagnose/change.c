@@ -9,29 +9,29 @@
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
 
-/* By names and not by build id, since the program may have been rebuilt between two jobs. */
-static uint64_t key_of(const struct merged_site *site, bool with_lines)
+/* Of a site's functions, without their lines. */
+static uint64_t key_of_functions(const struct site_row *site)
 {
-    uint64_t key = 1;
+    struct call_path path = site->path;
+    struct code_line lines[PATH_SHOWN];
 
-    for (size_t i = 0; i < site->path.shown_count; i++) {
-        struct code_line line = site->path.lines[site->path.shown[i]];
-
-        line.line = with_lines ? line.line : 0;
-        struct phrase phrase = line_phrase(&line);
-        key = hash_text(key, phrase.text);
+    for (size_t i = 0; i < path.shown_count; i++) {
+        lines[i] = site->path.lines[path.shown[i]];
+        lines[i].line = 0;
+        path.shown[i] = i;
     }
-    return key;
+    path.lines = lines;
+    return label_key(&path, PATH_SHOWN);
 }
 
 /* After a program has ended, what it holds says nothing. What it held at its peak does. */
-static uint64_t amount_of(const struct verdict *verdict, const struct merged_site *site,
+static uint64_t amount_of(const struct verdict *verdict, const struct site_row *site,
                           enum measure measure)
 {
     bool has_ended = measure_is_at_peak(verdict->measure);
 
-    return amounts_measured(&site->all,
-                            measure == BY_REQUESTED && has_ended ? BY_REQUESTED_PEAK : measure);
+    return site_sums_measured(&site->all,
+                              measure == BY_REQUESTED && has_ended ? BY_REQUESTED_PEAK : measure);
 }
 
 /* An edit moves lines. Sites that are in one verdict only are the same if their functions are, and
@@ -48,8 +48,8 @@ static void pair_moved_sites(struct changes *changes)
          change++) {
         if (change->before && change->after)
             continue;
-        struct pairing *pairing =
-            &pairings[map_intern(&by_functions, key_of(change->site, false), by_functions.count)];
+        struct pairing *pairing = &pairings[map_intern(
+            &by_functions, key_of_functions(change->site), by_functions.count)];
         *(change->before ? &pairing->gone : &pairing->come) = change;
         pairing->count++;
     }
@@ -88,9 +88,9 @@ void changes_create(struct changes *changes, const struct verdict *old, const st
                                                ? BY_RESIDENT
                                                : BY_REQUESTED};
     for (size_t side = 0; side < ARRAY_LENGTH(both); side++) {
-        for (size_t i = 0; i < both[side]->site_count; i++) {
-            const struct merged_site *site = both[side]->sites[i];
-            size_t index = map_intern(&by_lines, key_of(site, true), changes->count);
+        for (size_t i = 0; i < both[side]->sites.count; i++) {
+            const struct site_row *site = both[side]->sites.rows[i];
+            size_t index = map_intern(&by_lines, site->label, changes->count);
             struct change *change = index == changes->count
                                         ? ARRAY_PUSH(changes->items, changes->count)
                                         : &changes->items[index];

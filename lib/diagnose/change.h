@@ -5,7 +5,7 @@
 #include "lib/diagnose/verdict.h"
 
 struct change {
-    const struct merged_site *site; /* the newer, if there are two */
+    const struct site_row *site; /* the newer, if there are two */
     uint64_t before, after;
     uint64_t margin; /* of sampling, on the difference: 95 times in 100 */
 };

@@ -1,128 +1,131 @@
-/* What a reader should know about the evidence. */
-#include <stdarg.h>
+/* What a reader should know about the evidence. A note is made only if it bears on the verdict. */
 #include <string.h>
 
+#include "lib/account/thresholds.h"
 #include "lib/base/memory.h"
-#include "lib/diagnose/diagnose_private.h"
+#include "lib/base/number.h"
+#include "lib/base/text.h"
+#include "lib/diagnose/verdict.h"
 #include "lib/ledger/format.h"
 
 enum { SITES_THAT_ARE_READ = 3 };
 
-void verdict_note(struct verdict *verdict, const char *format, ...)
+void verdict_add_note(struct verdict *verdict, struct note note)
 {
-    char text[SENTENCE_SIZE];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    printable_clean(text);
-    for (size_t i = 0; i < verdict->note_count; i++)
-        if (strcmp(verdict->notes[i], text) == 0)
+    for (const struct note *made = verdict->notes; made < verdict->notes + verdict->note_count;
+         made++)
+        if (made->kind == note.kind && made->number == note.number && made->module == note.module)
             return;
-    *ARRAY_PUSH(verdict->notes, verdict->note_count) = memory_string(text);
+    *ARRAY_PUSH(verdict->notes, verdict->note_count) = note;
+}
+
+/* The sites that a reader acts on. */
+static size_t count_leading_sites(const struct verdict *verdict)
+{
+    struct site_row *const *rows = verdict->sites.rows;
+    size_t count = 0;
+
+    while (count < min(verdict->sites.count, SITES_THAT_ARE_READ) &&
+           !verdict_site_is_minor(verdict, rows[count]) &&
+           site_sums_measured(&rows[count]->all, verdict->measure) >=
+               site_sums_measured(&rows[0]->all, verdict->measure) / NOTABLE_SHARE)
+        count++;
+    return count;
+}
+
+/* A stack that is cut matters only if the cut took the line that names it. */
+static bool has_site_without_owner(const struct verdict *verdict)
+{
+    for (size_t i = 0; i < count_leading_sites(verdict); i++) {
+        const struct call_path *path = &verdict->sites.rows[i]->path;
+
+        if (path->shown_count == 0 || (path->cut && path->in_package))
+            return true;
+    }
+    return false;
 }
 
 static void note_gaps(struct verdict *verdict)
 {
-    static const struct {
-        enum ledger_gap gap;
-        const char *text;
-    } gaps[] = {
-        {GAP_DAMAGED, "was overwritten, so some or all of its sites are missing"},
-        {GAP_NO_SPACE, "ends early, for want of room in the spool or the address space, so later "
-                       "allocations are missing"},
-        {GAP_STALLED, "ends early, since a thread never came back from the agent, so later "
-                      "allocations are missing"},
+    const struct account *account = &verdict->account;
+    uint32_t relevant = GAP_DAMAGED | GAP_NO_SPACE | GAP_STALLED |
+                        (has_site_without_owner(verdict) ? GAP_STACKS_FULL | GAP_DEEP_STACKS : 0);
 
-        {GAP_STACKS_FULL,
-         "had more call stacks than fit, so some were shortened or lumped together"},
-        {GAP_THINNED, "had more live blocks than fit, so it was sampled more thinly"},
-        {GAP_DEEP_STACKS, "has stacks that were cut after their innermost 96 frames"},
-    };
-    _Static_assert(LEDGER_MAX_DEPTH == 96, "the last text names it");
-    const struct dump *dump = verdict->principal.dump;
+    EACH_HOLDER (holder, account) {
+        const struct process *process = holder->process;
+        uint32_t gaps = process->gaps &
+                        (relevant | (process->interval > account->total / 1000 ? GAP_THINNED : 0));
+        uint64_t unknown = excess(holder->held, process->scan.statics + process->scan.stacks);
 
-    for (size_t i = 0; i < ARRAY_LENGTH(gaps); i++) {
-        const struct process *first = NULL;
-
-        EACH_PROCESS (process, dump) {
-            if (!first && (process->gaps & gaps[i].gap) &&
-                (process == dump->processes || is_share(verdict, process->held, 5)))
-                first = process;
-        }
-        if (first)
-            verdict_note(verdict, "the record of pid %d %s", (int)first->pid, gaps[i].text);
+        for (uint32_t gap = GAP_DAMAGED; gap; gap >>= 1)
+            if ((gaps & gap) &&
+                (holder == account->holders || holder->held >= account->total / NOISE_SHARE))
+                verdict_add_note(verdict, (struct note){NOTE_GAP, gap, process});
+        if (!process->has_ledger && !process->gaps && !process->forked &&
+            unknown >= max(account->total / NOTABLE_SHARE, 8 * MIB))
+            verdict_add_note(verdict, (struct note){NOTE_NO_PROFILE, 0, process});
     }
-    EACH_PROCESS (process, dump) {
-        if (!process->has_ledger && !process->gaps &&
-            is_share(verdict, process->held - process->parts.statics - process->parts.stacks, 25) &&
-            process->held > 8 * MIB)
-            verdict_note(
-                verdict,
-                "pid %d has no profile: the agent cannot enter static, set-id, 32-bit or musl "
-                "programs, "
-                "nor a container that does not have it bound in, and needs room in the spool",
-                (int)process->pid);
-    }
-    if (dump->unlisted_processes)
-        verdict_note(verdict, "%u processes were too many to follow, and are not listed",
-                     dump->unlisted_processes);
+    if (account->view.dump->unlisted_processes)
+        verdict_add_note(verdict,
+                         (struct note){NOTE_UNLISTED, account->view.dump->unlisted_processes});
 }
 
-static void note_names(struct verdict *verdict)
+/* Its user did not build it, and so cannot add -g. */
+static bool is_packaged(const struct module *module)
 {
-    for (size_t i = 0; i < min(verdict->site_count, SITES_THAT_ARE_READ); i++) {
-        const struct merged_site *site = verdict->sites[i];
+    static const char *const places[] = {"/usr/", "/lib",    "/bin/", "/sbin/",
+                                         "/opt/", "/cvmfs/", "/nix/", "/gnu/"};
+    static const char *const managers[] = {"conda",           "mamba",   "miniforge", "/envs/",
+                                           "/site-packages/", "/spack/", "/R/",       "/jvm/"};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(places); i++)
+        if (text_starts_with(module->path, places[i]))
+            return true;
+    for (size_t i = 0; i < ARRAY_LENGTH(managers); i++)
+        if (strstr(module->path, managers[i]))
+            return true;
+    return false;
+}
+
+static void note_sites(struct verdict *verdict)
+{
+    uint64_t in_arenas = 0;
+
+    for (size_t i = 0; i < count_leading_sites(verdict); i++) {
+        const struct site_row *site = verdict->sites.rows[i];
         const struct code_line *line =
             site->path.shown_count ? &site->path.lines[site->path.shown[0]] : NULL;
 
-        if (!line || line->line || !line->module || verdict_site_is_trifle(verdict, site) ||
-            (i > 0 && amounts_measured(&site->all, verdict->measure) <
-                          amounts_measured(&verdict->sites[0]->all, verdict->measure) / 10))
-            continue;
-        const char *path = line->module->path;
-        if (line->module->naming == NAMING_CHANGED)
-            verdict_note(verdict, "%.200s has changed since the job ran, so it cannot give lines",
-                         path);
-        else if (line->module->naming == NAMING_MISSING)
-            verdict_note(verdict, "%.200s cannot be read from here, so it cannot give lines", path);
-        else if (line->module->naming >= NAMING_SYMBOLS)
-            verdict_note(verdict, "%.200s has no line numbers: compile it with -g to get them",
-                         path_base(path));
-        else
-            verdict_note(
-                verdict,
-                "lines in %.200s were not looked up during the job: malt-dump report does that",
-                path_base(path));
+        in_arenas += site->all.in_arenas > site->all.resident.bytes / 2 ? site->all.in_arenas : 0;
+        if (line && !line->line && line->module &&
+            !(is_packaged(line->module) &&
+              (line->module->naming >= NAMING_SYMBOLS_SO_FAR || line->function[0])))
+            verdict_add_note(verdict, (struct note){NOTE_NAMING, .module = line->module});
     }
+    if (in_arenas > 0)
+        verdict_add_note(verdict, (struct note){NOTE_ARENAS, in_arenas});
 }
 
 /* The table of sites would seem to be all there was. */
 static void note_static_data(struct verdict *verdict)
 {
-    uint64_t statics = 0;
+    uint64_t statics = verdict->account.by_kind[POOL_STATIC];
 
-    EACH_PROCESS (process, verdict->principal.dump) {
-        statics += process->parts.statics;
-    }
-    if (verdict->measure == BY_PEAK && statics >= max(verdict->principal.dump->peak / 4, 8 * MIB))
-        verdict_note(verdict, "about %s was static data, such as global arrays or common blocks",
-                     BYTES(statics));
+    if (verdict->measure == BY_PEAK &&
+        statics >= max(verdict->account.total / NOTABLE_SHARE, 8 * MIB))
+        verdict_add_note(verdict, (struct note){NOTE_STATIC_DATA, statics});
 }
 
 static void note_swapping(struct verdict *verdict)
 {
     const struct record *record = verdict->principal.record;
-    uint64_t swapped = verdict->principal.dump->usage.swapped;
+    const struct dump *dump = verdict->principal.dump;
+    uint64_t swapped = dump->usage.swapped;
 
     for (size_t i = 0; i < record->timeline_length; i++)
         swapped = max(swapped, record->timeline[i].usage.swapped);
-    if (swapped > verdict->principal.dump->limit.bytes / 100 &&
-        verdict->principal.dump->limit.source != LIMIT_NODE)
-        verdict_note(verdict,
-                     "the job was swapping: up to %s was swapped out, beside the figures here",
-                     BYTES(swapped));
+    if (swapped > dump->limit.bytes / 100 && dump->limit.source != LIMIT_NODE)
+        verdict_add_note(verdict, (struct note){NOTE_SWAPPING, swapped});
 }
 
 static bool is_of_another_program(const struct dump *dump, const struct dump *other)
@@ -141,37 +144,24 @@ static void note_other_failures(struct verdict *verdict)
         return;
     if (principal->process_count > 0 && principal->processes->failure_count > 0 &&
         principal->processes->failures->went_on)
-        verdict_note(verdict, "the program allocated again after that refusal, so it may have "
-                              "failed for another reason");
+        verdict_add_note(verdict, (struct note){NOTE_WENT_ON});
     for (const struct dump *dump = record->dumps; dump < record->dumps + record->dump_count;
          dump++) {
-        if (trigger_is_failure(dump->trigger) && dump->trigger != principal->trigger) {
-            verdict_note(
-                verdict,
-                "there was also a failure of another kind, %s: report --dump=%u explains it",
-                trigger_names[dump->trigger], dump->number);
-            break;
-        }
-        if (dump > principal && dump->trigger == principal->trigger &&
-            is_of_another_program(dump, principal)) {
-            verdict_note(verdict,
-                         "the cause above is that of the first failure: report --dump=%u explains "
-                         "that of pid %d",
-                         dump->number, (int)dump->processes->pid);
-            break;
-        }
+        if (trigger_is_failure(dump->trigger) && dump->trigger != principal->trigger)
+            verdict_add_note(verdict, (struct note){NOTE_OTHER_FAILURE, .dump = dump});
+        else if (dump > principal && dump->trigger == principal->trigger &&
+                 is_of_another_program(dump, principal))
+            verdict_add_note(verdict, (struct note){NOTE_LATER_FAILURE, .dump = dump});
     }
     if (record->undumped_failures)
-        verdict_note(verdict, "%u more %s failed later on %s, with no dump",
-                     record->undumped_failures,
-                     record->undumped_failures == 1 ? "process" : "processes", record->job.node);
+        verdict_add_note(verdict, (struct note){NOTE_UNDUMPED, record->undumped_failures});
 }
 
-void notes_add_all(struct verdict *verdict)
+void notes_find(struct verdict *verdict)
 {
     note_other_failures(verdict);
     note_gaps(verdict);
-    note_names(verdict);
+    note_sites(verdict);
     note_static_data(verdict);
     note_swapping(verdict);
 }

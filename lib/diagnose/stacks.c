@@ -1,10 +1,11 @@
 #include "lib/diagnose/stacks.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "lib/base/map.h"
 #include "lib/base/memory.h"
-#include "lib/diagnose/diagnose_private.h"
+#include "lib/base/number.h"
 
 struct summing {
     const struct verdict *verdict;
@@ -12,14 +13,6 @@ struct summing {
     struct map by_path;
     struct stack_sum rest;
 };
-
-const char *line_function(const struct code_line *line, struct phrase *buffer)
-{
-    if (line->function[0])
-        return line->function;
-    *buffer = line_phrase(line);
-    return buffer->text;
-}
 
 static size_t position_of(struct summing *summing, const struct dump *dump, uint32_t stack)
 {
@@ -44,29 +37,55 @@ static void add_figures(uint64_t *sum, const uint64_t *more)
         sum[figure] += more[figure];
 }
 
-static void add_process(struct summing *summing, const struct view *view,
-                        const struct process *process, size_t *known)
+static void add_pool(struct summing *summing, const struct dump *dump, const struct pool *pool,
+                     size_t *known)
 {
-    uint64_t listed[FIGURE_COUNT] = {0};
+    const struct site *site = pool->site;
+    bool is_allocation = site && site->kind != SITE_THREAD_STACK;
+    uint64_t figures[FIGURE_COUNT] = {is_allocation ? site->live : 0, pool->resident.bytes,
+                                      is_allocation ? site->at_peak : 0, site ? site->blocks : 0,
+                                      site ? (uint64_t)fmin(pool->rate, 0x1p56) : 0};
+
+    if (pool->stack != NO_STACK && !known[pool->stack])
+        known[pool->stack] = position_of(summing, dump, (uint32_t)pool->stack) + 1;
+    if (pool->stack != NO_STACK && known[pool->stack])
+        add_figures(summing->sums->items[known[pool->stack] - 1].figures, figures);
+    else if (pool->stack != NO_STACK || pool->kind == POOL_HEAP)
+        add_figures(summing->rest.figures, figures);
+}
+
+/* A record lists only a process's largest sites. */
+static void add_unlisted(struct summing *summing, const struct process *process)
+{
+    uint64_t live = process->live;
+    uint64_t at_peak = process->peak_live;
 
     for (const struct site *site = process->sites; site < process->sites + process->site_count;
          site++) {
-        uint64_t figures[FIGURE_COUNT] = {
-            site->live, site->resident, site->at_peak, site->blocks,
-            (uint64_t)merge_amounts(summing->verdict, view, process, site).rate};
-
-        if (!known[site->stack])
-            known[site->stack] = position_of(summing, view->dump, site->stack) + 1;
-        add_figures(known[site->stack] ? summing->sums->items[known[site->stack] - 1].figures
-                                       : summing->rest.figures,
-                    figures);
-        add_figures(listed, figures);
+        live = excess(live, site->kind == SITE_THREAD_STACK ? 0 : site->live);
+        at_peak = excess(at_peak, site->at_peak);
     }
-    /* A record lists only a process's largest sites. */
-    summing->rest.figures[FIGURE_LIVE] += excess(process->live, listed[FIGURE_LIVE]);
-    summing->rest.figures[FIGURE_PEAK] += excess(process->peak_live, listed[FIGURE_PEAK]);
-    summing->rest.figures[FIGURE_RESIDENT] +=
-        excess(process->parts.heap + process->parts.mappings, listed[FIGURE_RESIDENT]);
+    summing->rest.figures[FIGURE_LIVE] += live;
+    summing->rest.figures[FIGURE_PEAK] += at_peak;
+}
+
+static void add_node(struct summing *summing, struct view view)
+{
+    const struct focus *focus = &summing->verdict->selection.focus;
+    size_t *known = memory_zeroed(view.dump->stack_count, sizeof *known);
+    struct account account;
+
+    account_create(&account, view, summing->verdict->sites.wrappers);
+    EACH_POOL (pool, &account) {
+        if (!focus->has_rank || (pool->process && pool->process->rank == focus->rank))
+            add_pool(summing, view.dump, pool, known);
+    }
+    EACH_HOLDER (holder, &account) {
+        if (!focus->has_rank || holder->process->rank == focus->rank)
+            add_unlisted(summing, holder->process);
+    }
+    account_clear(&account);
+    free(known);
 }
 
 static uint64_t weight_of(const struct stack_sum *sum)
@@ -121,16 +140,8 @@ void stack_sums_create(struct stack_sums *sums, const struct verdict *verdict, s
     struct summing summing = {.verdict = verdict, .sums = sums};
 
     *sums = (struct stack_sums){0};
-    for (const struct view *view = verdict->nodes; view < verdict->nodes + verdict->node_count;
-         view++) {
-        size_t *known = memory_zeroed(view->dump->stack_count, sizeof *known);
-
-        EACH_PROCESS (process, view->dump) {
-            if (!verdict->focus.has_rank || process->rank == verdict->focus.rank)
-                add_process(&summing, view, process, known);
-        }
-        free(known);
-    }
+    for (size_t i = 0; i < verdict->selection.node_count; i++)
+        add_node(&summing, verdict->selection.nodes[i]);
     map_clear(&summing.by_path);
     lump_smallest(&summing, max_stacks);
     index_lines(sums);

@@ -32,7 +32,4 @@ struct stack_sums {
 void stack_sums_create(struct stack_sums *sums, const struct verdict *verdict, size_t max_stacks);
 void stack_sums_clear(struct stack_sums *sums);
 
-/* Its function, or else its place in its module. */
-const char *line_function(const struct code_line *line, struct phrase *buffer);
-
 #endif

@@ -53,10 +53,10 @@ static void write_stack(FILE *file, const struct stack_sum *sum, enum stack_figu
         if (depth > 0 && is_called_further_out(&sum->path, depth - 1))
             continue;
         write_name(file, "fl", line->file);
-        write_name(file, "fn", line_function(line, &buffer));
+        write_name(file, "fn", name_function(line, &buffer));
         if (depth > 0) {
             write_name(file, "cfl", line[-1].file);
-            write_name(file, "cfn", line_function(line - 1, &buffer));
+            write_name(file, "cfn", name_function(line - 1, &buffer));
             fprintf(file, "calls=%" PRIu64 " %" PRIu32 "\n",
                     sum->figures[FIGURE_BLOCKS] ? sum->figures[FIGURE_BLOCKS] : 1, line[-1].line);
         }

@@ -3,6 +3,7 @@
 #define MALT_DUMP_EXPORT_EXPORT_H
 
 #include "lib/diagnose/stacks.h"
+#include "lib/render/names.h"
 
 /* A format that can hold several figures has them all, with this one as its default. */
 typedef void export_fn(FILE *file, const struct stack_sums *sums, enum stack_figure figure);

@@ -9,7 +9,7 @@ void export_folded(FILE *file, const struct stack_sums *sums, enum stack_figure 
         if (sum->figures[figure] == 0)
             continue;
         for (size_t depth = sum->path.count; depth-- > 0;) {
-            struct phrase frame = line_phrase(&sum->path.lines[depth]);
+            struct phrase frame = name_line(&sum->path.lines[depth]);
 
             for (const char *at = frame.text; *at; at++)
                 putc(*at == ';' ? ',' : *at, file);

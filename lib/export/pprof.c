@@ -78,7 +78,7 @@ static void put_line(struct message *profile, uint64_t id, const struct code_lin
     struct phrase buffer;
 
     put_number(&outer, FUNCTION_ID, id);
-    put_number(&outer, FUNCTION_NAME, put_string(profile, line_function(line, &buffer)));
+    put_number(&outer, FUNCTION_NAME, put_string(profile, name_function(line, &buffer)));
     put_number(&outer, FUNCTION_FILE, put_string(profile, line->file));
     put_message(profile, PROFILE_FUNCTION, &outer);
 

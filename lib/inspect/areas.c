@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
@@ -11,7 +12,7 @@
 enum { MAX_AREAS = 16384, LARGEST_GUARD = 64 << 10, ARENA_ALIGNMENT = 64 << 20 };
 
 struct mapping {
-    uint64_t start, end, offset;
+    uint64_t start, end, offset, device, inode;
     char access[5];
     const char *path;
 };
@@ -35,10 +36,11 @@ static bool parse(char *line, struct mapping *mapping)
         return false;
     text_copy(mapping->access, sizeof mapping->access, at + 1);
     mapping->offset = strtoull(at + sizeof " rwxp", &at, 16);
-    for (int field = 0; field < 2; field++) { /* the device and the inode */
-        at += strspn(at, " ");
-        at += strcspn(at, " \n");
-    }
+    unsigned major = (unsigned)strtoul(at, &at, 16);
+    unsigned minor = (unsigned)strtoul(at + (*at == ':'), &at, 16);
+
+    mapping->device = makedev(major, minor);
+    mapping->inode = strtoull(at, &at, 10);
     mapping->path = text_trim(at);
     return true;
 }
@@ -47,8 +49,8 @@ static void add(struct areas *areas, uint64_t start, uint64_t end, enum area_kin
                 const char *path, uint64_t file_base)
 {
     if (start < end && areas->count < MAX_AREAS)
-        *ARRAY_PUSH(areas->items, areas->count) =
-            (struct area){start, end, end, kind, path ? memory_string(path) : NULL, file_base};
+        *ARRAY_PUSH(areas->items, areas->count) = (struct area){
+            start, end, end, kind, path ? memory_string(path) : NULL, .file_base = file_base};
 }
 
 static void add_anonymous(struct areas *areas, const struct mapping *mapping,
@@ -86,7 +88,14 @@ static void take_mapping(struct areas *areas, const struct mapping *mapping,
     context->file_has_code |= is_file && mapping->access[2] == 'x';
 
     if (mapping->access[3] == 's') {
-        add(areas, mapping->start, mapping->end, AREA_SHARED, mapping->path, 0);
+        if (areas->count < MAX_AREAS)
+            *ARRAY_PUSH(areas->items, areas->count) = (struct area){mapping->start,
+                                                                    mapping->end,
+                                                                    mapping->end,
+                                                                    AREA_SHARED,
+                                                                    memory_string(mapping->path),
+                                                                    mapping->device,
+                                                                    mapping->inode};
     } else if (mapping->access[1] != 'w') {
         if (!is_file && mapping->access[0] == '-' && mapping->end - mapping->start <= LARGEST_GUARD)
             context->guard_end = mapping->end;

@@ -19,8 +19,9 @@ struct area {
     uint64_t start, end;
     uint64_t unmerged_end; /* for the caller to lower, where it knows what else is in there */
     enum area_kind kind;
-    char *path;         /* of static and shared areas */
-    uint64_t file_base; /* where a static area's file begins in memory */
+    char *path;             /* of static and shared areas */
+    uint64_t device, inode; /* of a shared area */
+    uint64_t file_base;     /* where a static area's file begins in memory */
 };
 
 struct areas {

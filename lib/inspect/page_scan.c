@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/uio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
@@ -12,15 +12,14 @@
 #include "lib/base/number.h"
 #include "lib/base/text.h"
 #include "lib/inspect/areas.h"
+#include "lib/inspect/huge_pages.h"
 #include "lib/inspect/pagemap.h"
-#include "lib/inspect/shared.h"
 
 enum { EFFORT = 384, MAX_EFFORT_FOR_ONE = 96, MAX_BLOCKS = 96, MAX_AREAS_OF_A_KIND = 32 };
-enum { HUGE_PAGE = 2 << 20, HUGE_PAGE_SAMPLES = 3 };
 
 struct stack_residence {
     uint32_t hash;
-    uint64_t live, probed, probed_resident;
+    uint64_t live, probed, probed_resident, probed_shared;
 };
 
 struct survey {
@@ -30,8 +29,9 @@ struct survey {
     int pagemap;
     struct stack_residence *stacks;
     uint64_t large_count, large_bytes, large_seen;
-    uint64_t small_bytes, in_allocator, shared_bytes;
-    struct presence largest_block;
+    uint64_t small_bytes, in_allocator;
+    struct ledger_block fullest_block;
+    struct presence in_fullest_block;
 };
 
 static bool uses_glibc_allocator(const struct ledger *ledger)
@@ -41,7 +41,7 @@ static bool uses_glibc_allocator(const struct ledger *ledger)
     return text_starts_with(name, "libc.") || text_starts_with(name, "libc-");
 }
 
-uint64_t look_small_block_bytes(const struct ledger *ledger, const struct ledger_block *block)
+uint64_t small_block_bytes(const struct ledger *ledger, const struct ledger_block *block)
 {
     bool has_header = block->state != BLOCK_MAPPING && uses_glibc_allocator(ledger);
     uint64_t chunk = has_header ? max(round_up(block->size + 8, 16), 32) : block->size;
@@ -62,7 +62,7 @@ static void count_block(const struct ledger_block *block, void *argument)
     uint64_t bytes = ledger_block_weight(block);
 
     if (block->size < LARGE_BLOCK) {
-        bytes = look_small_block_bytes(survey->request->ledger, block);
+        bytes = small_block_bytes(survey->request->ledger, block);
         survey->small_bytes += bytes;
     } else {
         survey->stacks[block->stack].live += bytes;
@@ -71,7 +71,7 @@ static void count_block(const struct ledger_block *block, void *argument)
         survey->large_bytes += min(bytes, survey->status.memory.resident);
     }
     if (area && area->kind == AREA_ALLOCATOR)
-        survey->in_allocator += bytes;
+        survey->in_allocator += block->size < LARGE_BLOCK ? bytes : 0;
     else if (area && (area->kind == AREA_THREAD_STACK || area->kind == AREA_STATIC))
         area->unmerged_end = min(area->unmerged_end, block->address);
 }
@@ -80,8 +80,12 @@ static void probe_block(const struct ledger_block *block, void *argument)
 {
     struct survey *survey = argument;
     struct stack_residence *sums = &survey->stacks[block->stack];
-    unsigned kinds =
-        PAGE_OWN | PAGE_SHARED | (survey->request->has_forked_children ? PAGE_INHERITED : 0);
+    const struct area *area = areas_find(&survey->areas, block->address);
+    /* In a private mapping, a page that is flagged as a file's is the kernel's huge page of zeros.
+     */
+    unsigned kinds = area && area->kind == AREA_SHARED      ? PAGE_SHARED
+                     : survey->request->has_forked_children ? PAGE_OWN | PAGE_INHERITED
+                                                            : PAGE_OWN;
 
     if (block->size < LARGE_BLOCK)
         return;
@@ -97,9 +101,13 @@ static void probe_block(const struct ledger_block *block, void *argument)
                    (effort < 4 ? (double)(uint64_t)(survey->large_count / MAX_BLOCKS + 1) : 1);
     sums->probed += (uint64_t)((double)block->size * scale);
     sums->probed_resident += (uint64_t)((double)found.bytes * scale);
-    survey->shared_bytes += (uint64_t)((double)found.shared_bytes * scale);
-    if (found.bytes > survey->largest_block.bytes)
-        survey->largest_block = found;
+    sums->probed_shared += (uint64_t)((double)found.shared_bytes * scale);
+    if (area && area->kind == AREA_ALLOCATOR)
+        survey->in_allocator += (uint64_t)((double)found.bytes * scale);
+    if (found.bytes > survey->in_fullest_block.bytes) {
+        survey->fullest_block = *block;
+        survey->in_fullest_block = found;
+    }
 }
 
 static int by_live(const void *a, const void *b)
@@ -108,7 +116,7 @@ static int by_live(const void *a, const void *b)
                       ((const struct stack_residence *)b)->live);
 }
 
-static void survey_sites(struct survey *survey, struct page_scan *look)
+static void survey_sites(struct survey *survey, struct page_scan *scan)
 {
     const struct scan_request *request = survey->request;
     size_t count = request->ledger->header.counts[LEDGER_STACKS];
@@ -120,19 +128,22 @@ static void survey_sites(struct survey *survey, struct page_scan *look)
     ledger_each_block(request->ledger_fd, request->ledger, probe_block, survey);
     ARRAY_SORT(survey->stacks, count, by_live);
 
-    look->live = request->ledger->header.status.live_bytes;
-    look->in_sites = survey->small_bytes;
-    look->in_shared_sites = min(survey->shared_bytes, survey->status.memory.shared);
+    scan->live = request->ledger->header.status.live_bytes;
+    scan->peak_live = request->ledger->header.status.peak_bytes;
+    scan->in_sites = survey->small_bytes;
     for (const struct stack_residence *sums = survey->stacks;
          sums < survey->stacks + count && sums->live; sums++) {
-        double share = sums->probed ? (double)sums->probed_resident / (double)sums->probed : 1;
+        const struct proc_memory *memory = &survey->status.memory;
+        double scale = (double)sums->live / (double)max(sums->probed, 1);
         uint64_t resident =
-            min((uint64_t)((double)sums->live * share), survey->status.memory.resident);
+            min(sums->probed ? (uint64_t)((double)sums->probed_resident * scale) : sums->live,
+                memory->anonymous + memory->shared);
+        uint64_t shared = min((uint64_t)((double)sums->probed_shared * scale), resident);
 
-        look->in_sites += resident;
-        if (sums->probed && look->site_count < SCANNED_SITES)
-            look->sites[look->site_count++] =
-                (struct scanned_site){sums->hash, sums->live, resident};
+        scan->in_sites += resident - shared;
+        if (sums->probed && scan->site_count < SCANNED_SITES)
+            scan->sites[scan->site_count++] =
+                (struct scanned_site){sums->hash, sums->live, resident, shared, scan->time_us};
     }
     free(survey->stacks);
 }
@@ -174,29 +185,28 @@ static struct kind_total measure_kind(const struct survey *survey, enum area_kin
     return total;
 }
 
-static void note_static_place(pid_t pid, const struct kind_total *statics, struct page_scan *look)
+static void note_static_place(pid_t pid, const struct kind_total *statics, struct page_scan *scan)
 {
     char path[PATH_MAX];
     struct stat status;
 
     if (!statics->largest ||
-        !text_copy(look->static_path, sizeof look->static_path, statics->largest->path))
-        look->static_path[0] = '\0';
+        !text_copy(scan->static_path, sizeof scan->static_path, statics->largest->path))
+        scan->static_path[0] = '\0';
     /* Only for data that matters, since this touches the program's file system. */
-    text_format(path, sizeof path, "/proc/%d/root%s", (int)pid, look->static_path);
-    if (!statics->largest || look->statics < max(look->own / 16, MIB) || stat(path, &status) < 0) {
-        look->static_path[0] = '\0';
+    text_format(path, sizeof path, "/proc/%d/root%s", (int)pid, scan->static_path);
+    if (!statics->largest || scan->statics < max(scan->own / 16, MIB) || stat(path, &status) < 0) {
+        scan->static_path[0] = '\0';
         return;
     }
-    look->static_offset = statics->in_largest.address - statics->largest->file_base;
-    look->static_stamp = ledger_file_stamp(&status);
+    scan->static_offset = statics->in_largest.address - statics->largest->file_base;
+    scan->static_stamp = ledger_file_stamp(&status);
 }
 
-/* Shares out what the sites do not explain. */
+/* What lies outside the sites' blocks. */
 static void survey_areas(const struct survey *survey, const struct proc_origin *origin,
-                         struct page_scan *look)
+                         struct page_scan *scan)
 {
-    const struct ledger *ledger = survey->request->ledger;
     bool keeps_shared = survey->request->has_forked_children && !origin->forked;
     unsigned kinds = PAGE_OWN | (keeps_shared ? PAGE_INHERITED : 0);
     struct kind_total statics = measure_kind(survey, AREA_STATIC, kinds);
@@ -204,65 +214,21 @@ static void survey_areas(const struct survey *survey, const struct proc_origin *
     struct kind_total threads = measure_kind(survey, AREA_THREAD_STACK, kinds);
     uint64_t allocator = measure_kind(survey, AREA_ALLOCATOR, kinds).bytes;
 
-    look->own = survey->status.memory.anonymous;
+    scan->own = survey->status.memory.anonymous;
     if (origin->forked) {
         uint64_t other = measure_kind(survey, AREA_OTHER, kinds).bytes;
-        uint64_t own_sites = excess(look->in_sites, look->in_shared_sites);
 
         /* Its own blocks are cut out of merged areas, or are shared with its own children. */
-        look->own =
-            min(look->own,
-                max(statics.bytes + main_stack + threads.bytes + allocator + other, own_sites));
-        look->inherited = survey->status.memory.anonymous - look->own;
+        scan->own =
+            min(scan->own, max(statics.bytes + main_stack + threads.bytes + allocator + other,
+                               scan->in_sites));
+        scan->inherited = survey->status.memory.anonymous - scan->own;
     }
 
-    uint64_t rest = excess(look->own + look->in_shared_sites, look->in_sites);
-    look->stacks = min(rest, main_stack + (survey->status.threads > 1 ? threads.bytes : 0));
-    rest -= look->stacks;
-    look->statics = min(rest, statics.bytes);
-    rest -= look->statics;
-    note_static_place(survey->request->pid, &statics, look);
-
-    uint64_t freed = ledger ? excess(ledger->header.status.peak_bytes, look->live) : 0;
-    if (origin->forked) {
-        look->retained = min(rest, freed);
-        look->copied = rest - look->retained;
-    } else if (ledger &&
-               !(ledger->header.status.gaps & (GAP_NO_SPACE | GAP_STALLED | GAP_DAMAGED))) {
-        look->retained = min(
-            rest, uses_glibc_allocator(ledger) ? excess(allocator, survey->in_allocator) : freed);
-    }
-}
-
-/* Page tables cannot tell how much of a huge page is used. Its content can: mostly zeros, but not
- * only. Nothing of it is kept. Where the kernel forbids the reading, the answer is no. */
-static bool is_sparse(pid_t pid, uint64_t address)
-{
-    static const char zeros[4096];
-    char page[sizeof zeros];
-    size_t written = 0;
-
-    for (uint64_t at = 0; at < HUGE_PAGE; at += sizeof page) {
-        struct iovec here = {page, sizeof page};
-        struct iovec there = {(void *)(uintptr_t)(address / HUGE_PAGE * HUGE_PAGE + at),
-                              sizeof page};
-
-        if (process_vm_readv(pid, &here, 1, &there, 1, 0) != sizeof page)
-            return false;
-        written += memcmp(page, zeros, sizeof page) != 0;
-        if (written > HUGE_PAGE / sizeof page / 8)
-            return false;
-    }
-    return written > 0;
-}
-
-static bool has_sparse_huge_pages(const struct survey *survey)
-{
-    bool sparse = survey->largest_block.bytes >= (uint64_t)2 * HUGE_PAGE_SAMPLES * HUGE_PAGE;
-
-    for (uint64_t i = 0; sparse && i < HUGE_PAGE_SAMPLES; i++)
-        sparse = is_sparse(survey->request->pid, survey->largest_block.address - i * HUGE_PAGE);
-    return sparse;
+    scan->stacks = main_stack + (survey->status.threads > 1 ? threads.bytes : 0);
+    scan->statics = min(statics.bytes, excess(scan->own, scan->in_sites));
+    scan->allocator = excess(allocator, survey->in_allocator);
+    note_static_place(survey->request->pid, &statics, scan);
 }
 
 static bool is_running(const struct scan_request *request, struct proc_status *status)
@@ -272,13 +238,13 @@ static bool is_running(const struct scan_request *request, struct proc_status *s
 }
 
 /* The sites and the pages are then of different moments. */
-static bool has_changed_much(const struct scan_request *request, const struct page_scan *look)
+static bool has_changed_much(const struct scan_request *request, const struct page_scan *scan)
 {
     struct ledger_header now;
 
     return request->ledger && ledger_read_header(request->ledger_fd, &now) &&
-           difference(now.status.live_bytes + now.status.pending_bytes, look->live) >
-               max(look->own / 4, 4 * MIB);
+           difference(now.status.live_bytes + now.status.pending_bytes, scan->live) >
+               max(scan->own / 4, 4 * MIB);
 }
 
 static bool read_areas(pid_t pid, const struct proc_origin *origin, struct areas *areas)
@@ -295,7 +261,7 @@ static bool read_areas(pid_t pid, const struct proc_origin *origin, struct areas
     return areas->count > 0;
 }
 
-static bool look_once(const struct scan_request *request, struct page_scan *look)
+static bool scan_once(const struct scan_request *request, struct page_scan *scan)
 {
     struct survey survey = {.request = request, .pagemap = proc_open(request->pid, "pagemap")};
     struct page_scan taken = {.time_us = clock_now_us()};
@@ -308,15 +274,18 @@ static bool look_once(const struct scan_request *request, struct page_scan *look
         if (request->ledger)
             survey_sites(&survey, &taken);
         survey_areas(&survey, &origin, &taken);
-        taken.has_sparse_huge_pages = request->wants_huge_pages && has_sparse_huge_pages(&survey);
+        taken.has_sparse_huge_pages =
+            request->wants_huge_pages &&
+            huge_pages_are_sparse(request->pid, survey.pagemap, &survey.fullest_block,
+                                  &survey.in_fullest_block);
         shared_find_held(request->pid, &survey.areas, survey.pagemap, request->wants_open_files,
-                         taken.shared_path, sizeof taken.shared_path, &taken.shared_size);
+                         &taken.segments);
         proc_read_bound_nodes(request->pid, taken.bound_nodes, sizeof taken.bound_nodes);
         /* The pages of a process that was killed meanwhile were going as we counted them. */
         succeeded = is_running(request, &survey.status) && !has_changed_much(request, &taken);
     }
     if (succeeded)
-        *look = taken;
+        *scan = taken;
     areas_clear(&survey.areas);
     file_close(survey.pagemap);
     return succeeded;
@@ -328,22 +297,40 @@ static void note_child(pid_t pid, void *has_child)
     *(bool *)has_child = true;
 }
 
-/* A fork that the caller does not know of makes the process's pages seem never to have been
- * written. */
-bool page_scan_take(const struct scan_request *request, struct page_scan *look)
+const struct scanned_site *page_scan_find(const struct page_scan *scan, uint32_t stack_hash)
+{
+    for (uint32_t i = 0; i < scan->site_count; i++)
+        if (scan->sites[i].stack_hash == stack_hash)
+            return &scan->sites[i];
+    return NULL;
+}
+
+static void carry_over_gains(const struct page_scan *last, struct page_scan *scan)
+{
+    for (struct scanned_site *site = scan->sites; site < scan->sites + scan->site_count; site++) {
+        const struct scanned_site *before = page_scan_find(last, site->stack_hash);
+
+        /* Pages are sampled, so a small difference is noise. */
+        if (before && site->live <= before->live &&
+            site->resident <= before->resident + before->resident / 64)
+            site->gained_us = before->gained_us;
+    }
+}
+
+bool page_scan_take(const struct scan_request *request, struct page_scan *scan)
 {
     struct scan_request again = *request;
     struct page_scan taken;
 
-    if (!look_once(request, &taken))
+    if (!scan_once(request, &taken))
         return false;
-
-    uint64_t placed = excess(taken.in_sites, taken.in_shared_sites) + taken.stacks + taken.statics +
-                      taken.retained + taken.copied;
-    if (!request->has_forked_children && placed < taken.own / 4 * 3)
+    /* After a fork that the caller does not know of, the pages seem never to have been written. */
+    if (!request->has_forked_children &&
+        taken.in_sites + taken.stacks + taken.statics + taken.allocator < taken.own / 4 * 3)
         proc_each_child(request->pid, note_child, &again.has_forked_children);
-    if (again.has_forked_children != request->has_forked_children)
-        return look_once(&again, look);
-    *look = taken;
+    if (again.has_forked_children != request->has_forked_children && !scan_once(&again, &taken))
+        return false;
+    carry_over_gains(scan, &taken);
+    *scan = taken;
     return true;
 }

@@ -15,7 +15,7 @@
 #include "lib/ledger/format.h"
 #include "lib/ledger/settings.h"
 
-enum { MAX_ENTRIES = 4096, DEEPEST_FOLDER = 6, MAX_SEGMENTS = 16, SECTOR = 512 };
+enum { MAX_ENTRIES = 4096, DEEPEST_FOLDER = 6, MAX_MEASURED = 64, SECTOR = 512 };
 
 static bool is_on_tmpfs(const char *path)
 {
@@ -40,7 +40,39 @@ static bool is_memory_backed(const char *path)
     return text_starts_with(path, "/tmp/") && is_on_tmpfs("/tmp") && !is_ledger(path);
 }
 
-static void find_open(pid_t pid, char *path, size_t path_size, uint64_t *size)
+static struct segment segment_of(const struct stat *status)
+{
+    return (struct segment){status->st_dev, status->st_ino, (uint64_t)status->st_blocks * SECTOR};
+}
+
+/* Its place if it is listed, else a free one, else that of the smallest. */
+static struct segment *place_for(struct held_segments *held, struct segment segment)
+{
+    struct segment *smallest = held->items;
+
+    for (struct segment *item = held->items; item < held->items + held->count; item++) {
+        if (item->device == segment.device && item->inode == segment.inode)
+            return item;
+        smallest = item->size < smallest->size ? item : smallest;
+    }
+    return held->count < HELD_SEGMENTS ? &held->items[held->count++] : smallest;
+}
+
+static void keep_if_large(struct held_segments *held, const char *path, struct segment segment)
+{
+    struct segment *place = segment.size ? place_for(held, segment) : NULL;
+
+    if (!place || segment.size <= place->size)
+        return;
+    if (segment.size > held->items[0].size) {
+        *place = held->items[0];
+        place = held->items;
+        text_copy(held->path, sizeof held->path, path);
+    }
+    *place = segment;
+}
+
+static void find_open(pid_t pid, struct held_segments *held)
 {
     int fd = proc_open(pid, "fd");
     DIR *descriptors = fd < 0 ? NULL : fdopendir(fd);
@@ -56,35 +88,29 @@ static void find_open(pid_t pid, char *path, size_t path_size, uint64_t *size)
         struct stat status;
 
         target[length < 0 ? 0 : length] = '\0';
-        if (is_memory_backed(target) && fstatat(fd, entry->d_name, &status, 0) == 0 &&
-            (uint64_t)status.st_blocks * SECTOR > *size) {
-            *size = (uint64_t)status.st_blocks * SECTOR;
-            text_copy(path, path_size, target);
-        }
+        if (is_memory_backed(target) && fstatat(fd, entry->d_name, &status, 0) == 0)
+            keep_if_large(held, target, segment_of(&status));
     }
     closedir(descriptors);
 }
 
 void shared_find_held(pid_t pid, const struct areas *areas, int pagemap, bool wants_open_files,
-                      char *path, size_t path_size, uint64_t *size)
+                      struct held_segments *held)
 {
     int measured = 0;
 
-    for (size_t i = 0; i < areas->count && measured < MAX_SEGMENTS; i++) {
+    for (size_t i = 0; i < areas->count && measured < MAX_MEASURED; i++) {
         const struct area *area = &areas->items[i];
 
-        if (area->kind != AREA_SHARED || area->end - area->start <= *size ||
-            !is_memory_backed(area->path))
+        if (area->kind != AREA_SHARED || !is_memory_backed(area->path))
             continue;
-        uint64_t resident = pagemap_measure(pagemap, area->start, area->end, PAGE_SHARED, 32).bytes;
+        uint64_t resident = pagemap_measure(pagemap, area->start, area->end, PAGE_SHARED, 16).bytes;
+
+        keep_if_large(held, area->path, (struct segment){area->device, area->inode, resident});
         measured++;
-        if (resident > *size) {
-            *size = resident;
-            text_copy(path, path_size, area->path);
-        }
     }
     if (wants_open_files)
-        find_open(pid, path, path_size, size);
+        find_open(pid, held);
 }
 
 struct search {
@@ -112,7 +138,7 @@ static void search_folder(struct search *search, const char *folder, int depth)
         if (S_ISDIR(status.st_mode) && depth < DEEPEST_FOLDER)
             search_folder(search, path, depth + 1);
         else if (S_ISREG(status.st_mode) && status.st_ctime >= search->since && !is_ledger(path))
-            search->visit(path, (uint64_t)status.st_blocks * SECTOR, search->context);
+            search->visit(path, segment_of(&status), search->context);
     }
     if (listing)
         closedir(listing);

@@ -6,12 +6,25 @@
 
 #include "lib/inspect/areas.h"
 
-/* The largest that a process maps or, if asked, has open. Its size stays 0 if there is none. */
+enum { HELD_SEGMENTS = 16 };
+
+struct segment {
+    uint64_t device, inode, size;
+};
+
+/* The largest that one process holds. The first is the largest of all, and path is its name. */
+struct held_segments {
+    uint32_t count;
+    struct segment items[HELD_SEGMENTS];
+    char path[128];
+};
+
+/* Those that a process maps and, if asked, those that it has open. */
 void shared_find_held(pid_t pid, const struct areas *areas, int pagemap, bool wants_open_files,
-                      char *path, size_t path_size, uint64_t *size);
+                      struct held_segments *held);
 
 /* Calls back for this user's files that changed since then, if the folder is on tmpfs. */
-typedef void shared_visit_fn(const char *path, uint64_t size, void *context);
+typedef void shared_visit_fn(const char *path, struct segment segment, void *context);
 void shared_each_file(const char *folder, time_t since, shared_visit_fn *visit, void *context);
 
 #endif

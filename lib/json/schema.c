@@ -88,11 +88,16 @@ static bool is_between(const json_t *json, json_int_t low, json_int_t high)
 
 static bool decode_name(const json_t *json, const char *const *names, uint32_t *index)
 {
-    for (*index = 0; json_is_string(json) && names[*index]; ++*index)
-        if (strcmp(names[*index], json_string_value(json)) == 0)
-            return true;
     *index = 0;
-    return false;
+    for (uint32_t i = 0; json_is_string(json) && names[i]; i++) {
+        if (strcmp(names[i], "unknown") == 0)
+            *index = i;
+        if (strcmp(names[i], json_string_value(json)) == 0) {
+            *index = i;
+            break;
+        }
+    }
+    return json_is_string(json);
 }
 
 static bool decode_numbers(const json_t *json, uint32_t **numbers, size_t *count)

@@ -1,5 +1,6 @@
 /* One table per struct says how it is written as JSON, read back and freed. A number that is zero,
- * an empty text and an empty list are left out, and read back as such. Unknown keys are skipped. */
+ * an empty text and an empty list are left out, and read back as such. Unknown keys are skipped,
+ * and an unknown name reads as "unknown" or, in a list that lacks that, as the first. */
 #ifndef MALT_DUMP_JSON_SCHEMA_H
 #define MALT_DUMP_JSON_SCHEMA_H
 

@@ -19,6 +19,15 @@ static uint64_t number_in(const struct environment *environment, const char *nam
     return value ? strtoull(value, NULL, 10) : 0;
 }
 
+static void copy_variable(const struct environment *environment, const char *name, char *buffer,
+                          size_t size)
+{
+    const char *value = environment->get(environment->context, name);
+
+    if (value)
+        text_copy(buffer, size, value);
+}
+
 static void name_node(const char *schedulers_name, struct job *job)
 {
     char host[256] = "";
@@ -55,6 +64,10 @@ void scheduler_read_slurm_variables(const struct environment *environment, struc
         job->ends_at = (double)ends_at;
         job->time_limit_s = (double)(ends_at - started_at);
     }
+    copy_variable(environment, "SLURM_JOB_NAME", job->name, sizeof job->name);
+    copy_variable(environment, "SLURM_JOB_USER", job->user, sizeof job->user);
+    copy_variable(environment, "SLURM_ARRAY_JOB_ID", job->array_job, sizeof job->array_job);
+    job->array_index = (uint32_t)number_in(environment, "SLURM_ARRAY_TASK_ID");
     /* SPANK has an item for this, but Slurm leaves it at 0. */
     job->restart_count = (uint32_t)number_in(environment, "SLURM_RESTART_COUNT");
 }
@@ -169,6 +182,7 @@ struct stated_limit scheduler_discover(const struct environment *environment, st
 {
     *job = (struct job){.node_count = 1, .local_tasks = 1};
     name_node(NULL, job);
+    copy_variable(environment, "USER", job->user, sizeof job->user);
     /* Innermost first: HTCondor's pilots run inside the jobs of the other two. */
     if (!discover_htcondor(environment, job) && !discover_slurm(environment, job) &&
         !discover_grid_engine(environment, job))

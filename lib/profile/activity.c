@@ -100,7 +100,7 @@ static void write_timeline(struct json_writer *writer, const struct profile *pro
             node.rows[row][column] = seen_outside(profile, SERIES_NODE_FREE + column, middle);
     }
     /* A victim held more at its death than when it was last seen. */
-    memory.rows[length - 1][1] = fmax(memory.rows[length - 1][1], (double)profile->process->held);
+    memory.rows[length - 1][1] = fmax(memory.rows[length - 1][1], (double)profile->held);
     memory.rows[length - 1][2] = fmax(memory.rows[length - 1][2], memory.rows[length - 1][1]);
 
     json_begin(writer, "timeline", '{');

@@ -251,13 +251,14 @@ static json_t *extension_of(const struct profile *profile)
     const struct process *process = profile->process;
     const struct job *job = &profile->record->job;
 
-    return json_pack("{s:i,s:o,s:o,s:o,s:i,s:i,s:i,s:s,s:o,s:o,s:o,s:o,s:o,s:i}", "format",
+    return json_pack("{s:i,s:o,s:o,s:o,s:i,s:i,s:i,s:s,s:o,s:o,s:o,s:o,s:b,s:o,s:i}", "format",
                      PROFILE_EXTENSION_FORMAT, "job", json_text(job->id), "step",
                      json_text(process->step), "node", json_text(job->node), "rank", process->rank,
                      "pid", process->pid, "dump", (int)dump->number, "trigger",
                      trigger_names[dump->trigger], "detail", json_text(dump->detail), "limit_bytes",
                      json_whole(dump->limit.bytes), "used_bytes", json_whole(dump->used),
-                     "held_bytes", json_whole(process->held), "sample_interval",
+                     "held_bytes", json_whole(profile->held), "is_victim",
+                     process->fate == FATE_VICTIM, "sample_interval",
                      json_whole(profile->ledger->header.status.interval), "gaps",
                      (int)profile->ledger->header.status.gaps);
 }

@@ -22,6 +22,7 @@ enum outside_series {
 struct profile {
     const struct record *record;
     const struct process *process;
+    uint64_t held; /* by that process, at the dump */
     const struct ledger *ledger;
     struct builder *builder;
     /* Each with the time, on its own clock, at which the ledger began. */

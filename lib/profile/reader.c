@@ -91,7 +91,8 @@ static void add_site(struct reading *reading, struct process *process, const jso
     const json_t *addresses = GET(entry, "stack");
     struct dump *dump = reading->dump;
     struct site site = {.stack = (uint32_t)dump->stack_count,
-                        .is_mapping = whole(GET(GET(counters, "mmap"), "count")) > 0,
+                        .kind = whole(GET(GET(counters, "mmap"), "count")) > 0 ? SITE_MAPPING
+                                                                               : SITE_HEAP,
                         .live = whole(GET(counters, "aliveReq")),
                         .at_peak = whole(GET(counters, "globalPeak")),
                         .blocks = blocks,
@@ -212,6 +213,36 @@ bool profile_belongs_to(const json_t *json, const struct record *record)
            strcmp(job.node, record->job.node) == 0 && strcmp(job.id, record->job.id) == 0;
 }
 
+void profile_restore_dump(const json_t *json, struct record *record)
+{
+    const json_t *extension = GET(json, PROFILE_EXTENSION_KEY);
+    const char *trigger = json_string_value(GET(extension, "trigger"));
+    struct dump *dump = record->dumps;
+    struct process *process = &dump->processes[dump->process_count - 1];
+
+    copy_text(record->job.id, sizeof record->job.id, GET(extension, "job"));
+    copy_text(record->job.step, sizeof record->job.step, GET(extension, "step"));
+    copy_text(dump->detail, sizeof dump->detail, GET(extension, "detail"));
+    for (uint32_t i = 0; trigger && i < TRIGGER_COUNT; i++)
+        if (strcmp(trigger, trigger_names[i]) == 0)
+            dump->trigger = i;
+    dump->number = (uint32_t)min(whole(GET(extension, "dump")), UINT32_MAX);
+    dump->peak = dump->used = whole(GET(extension, "used_bytes"));
+    dump->limit.source = LIMIT_CGROUP;
+    dump->hit_limit = dump->trigger == TRIGGER_OOM_KILL && dump->used >= dump->limit.bytes;
+
+    process->step = text_of(GET(extension, "step"));
+    process->memory.anonymous = whole(GET(extension, "held_bytes"));
+    process->fate = json_is_true(GET(extension, "is_victim")) ? FATE_VICTIM : FATE_RUNNING;
+    process->is_measured_now = process->fate == FATE_RUNNING;
+    if (process->fate == FATE_VICTIM) {
+        struct process first = dump->processes[0];
+
+        dump->processes[0] = *process;
+        *process = first;
+    }
+}
+
 int profile_read(const json_t *json, struct record *record, struct error *err)
 {
     const json_t *run = GET(json, "run");
@@ -245,8 +276,8 @@ int profile_read(const json_t *json, struct record *record, struct error *err)
         .has_ledger = true,
         .age_s = (double)whole(GET(run, "runtime")) / ticks_per_second,
         .threads = (uint32_t)min(json_array_size(GET(json, "threads")), UINT32_MAX),
-        .held = whole(json_array_get(GET(GET(GET(json, "timeline"), "memoryTimeline"), "peak"),
-                                     RESIDENT_COLUMN)),
+        .memory.anonymous = whole(json_array_get(
+            GET(GET(GET(json, "timeline"), "memoryTimeline"), "peak"), RESIDENT_COLUMN)),
         .static_frame = NO_FRAME,
         .interval = json_is_true(GET(sampling, "enabled")) ? whole(GET(sampling, "volume")) : 0};
     add_sites(json, dump, process);

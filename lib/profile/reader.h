@@ -14,4 +14,8 @@ bool profile_belongs_to(const json_t *json, const struct record *record);
 /* record is zeroed, or has only what this function gave it. On failure it is unchanged. */
 int profile_read(const json_t *json, struct record *record, struct error *err);
 
+/* After profile_read of one of malt-dump's own: makes the record stand for the dump that wrote the
+ * profile, as far as that tells of it. */
+void profile_restore_dump(const json_t *json, struct record *record);
+
 #endif

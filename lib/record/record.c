@@ -5,32 +5,21 @@
 
 #include "lib/json/schema.h"
 #include "lib/ledger/format.h"
+#include "lib/record/format_1.h"
 
-const char *const trigger_names[TRIGGER_COUNT + 1] = {"on-app-using-rss",
-                                                      "on-app-using-virt",
-                                                      "on-app-using-req",
-                                                      "on-thread-stack-using",
-                                                      "on-sys-full-at",
-                                                      "on-alloc-count",
-                                                      "after-seconds",
-                                                      "on-signal",
-                                                      "on-exit",
-                                                      "snapshot",
-                                                      "status",
-                                                      "failure-elsewhere",
-                                                      "profile",
-                                                      "oom-kill",
-                                                      "allocation-failure",
-                                                      "lock-failure",
-                                                      "stack-overflow",
-                                                      "killed",
-                                                      NULL};
+const char *const trigger_names[TRIGGER_COUNT + 1] = {
+    "on-app-using-rss", "on-app-using-virt", "on-app-using-req", "on-thread-stack-using",
+    "on-sys-full-at",   "on-alloc-count",    "after-seconds",    "on-signal",
+    "on-exit",          "snapshot",          "status",           "failure-elsewhere",
+    "profile",          "unknown",           "oom-kill",         "allocation-failure",
+    "lock-failure",     "stack-overflow",    "killed",           NULL};
 const char *const limit_source_names[] = {"cgroup", "scheduler", "option", "rlimit", "node", NULL};
 static const char *const scopes[] = {"step", "job", NULL};
 static const char *const schedulers[] = {"none", "slurm", "htcondor", "gridengine", NULL};
 static const char *const request_forms[] = {"unknown", "per-node", "per-cpu", "per-gpu", NULL};
 static const char *const namings[] = {"untried", "missing", "changed", "symbols-so-far",
                                       "symbols", "lines",   NULL};
+static const char *const site_kinds[] = {"heap", "mapping", "thread-stack", NULL};
 static const char *const fates[] = {"running", "ended", "maybe-victim", "victim", NULL};
 
 /* clang-format off */
@@ -40,7 +29,8 @@ static const struct field job_fields[] = {
     FIELD(U32, restart_count), FIELD(U32, node_index), FIELD(U32, node_count),
     FIELD(U32, local_tasks), FIELD(U32, cpus), FIELD(U64, step_memory), FIELD(U64, job_memory), FIELD(U64, node_memory),
     FIELD_OF(NAME, request_form, request_forms), FIELD(U64, request_bytes), FIELD(REAL, started_at),
-    FIELD(REAL, ends_at), FIELD(REAL, time_limit_s)};
+    FIELD(REAL, ends_at), FIELD(REAL, time_limit_s), FIELD(CHARS, name), FIELD(CHARS, user),
+    FIELD(CHARS, array_job), FIELD(U32, array_index)};
 static const struct schema job_schema = SCHEMA(job_fields);
 #undef STRUCT
 
@@ -84,20 +74,30 @@ static const struct field stack_fields[] = {
 static const struct schema stack_schema = SCHEMA(stack_fields);
 #undef STRUCT
 
+#define STRUCT struct site_scan
+static const struct field site_scan_fields[] = {
+    FIELD(U64, live), FIELD(U64, resident), FIELD(U64, shared), FIELD(REAL, idle_s),
+    FIELD(U64, error_below), FIELD(U64, error_above)};
+static const struct schema site_scan_schema = SCHEMA(site_scan_fields);
+#undef STRUCT
+
 #define STRUCT struct site
 static const struct field site_fields[] = {
-    FIELD(U32, stack), FIELD(BOOL, is_mapping), FIELD(U64, live), FIELD(U64, live_error),
-    FIELD(U64, at_peak), FIELD(U64, blocks), FIELD(U64, allocations), FIELD(U64, resident),
-    FIELD(U64, resident_low), FIELD(U64, resident_high),
-    FIELD_ARRAY(NUMBERS, history_kib, history_length, NULL)};
+    FIELD(U32, stack), FIELD_OF(NAME, kind, site_kinds), FIELD(U64, live), FIELD(U64, live_error),
+    FIELD(U64, blocks), FIELD(U64, at_peak), FIELD(U64, allocations), FIELD(U64, allocated),
+    FIELD(U64, resizes), FIELD(U64, small), FIELD(U64, large), FIELD(U64, unscanned),
+    FIELD_OF(OBJECT, scan, &site_scan_schema),
+    FIELD_ARRAY(NUMBERS, history_kib, history_length, NULL),
+    FIELD_ARRAY(NUMBERS, births_ms, birth_count, NULL)};
 static const struct schema site_schema = SCHEMA(site_fields);
 #undef STRUCT
 
-#define STRUCT struct parts
-static const struct field parts_fields[] = {
-    FIELD(U64, heap), FIELD(U64, mappings), FIELD(U64, retained), FIELD(U64, stacks),
-    FIELD(U64, statics), FIELD(U64, copied)};
-static const struct schema parts_schema = SCHEMA(parts_fields);
+#define STRUCT struct process_scan
+static const struct field process_scan_fields[] = {
+    FIELD(U64, own), FIELD(U64, inherited), FIELD(U64, in_sites), FIELD(U64, stacks),
+    FIELD(U64, statics), FIELD(U64, allocator), FIELD(U64, live), FIELD(U64, peak_live),
+    FIELD(BOOL, has_sparse_huge_pages)};
+static const struct schema process_scan_schema = SCHEMA(process_scan_fields);
 #undef STRUCT
 
 #define STRUCT struct failure
@@ -125,11 +125,13 @@ static const struct field process_fields[] = {
     FIELD_OF(NAME, fate, fates), FIELD(BOOL, is_subject), FIELD(BOOL, forked),
     FIELD(BOOL, outside_limit), FIELD(BOOL, has_ledger), FIELD(BOOL, exact), FIELD(REAL, started_s),
     FIELD(REAL, age_s), FIELD(U32, threads), FIELD(TEXT, cpus), FIELD(TEXT, numa_nodes),
-    FIELD(BOOL, is_numa_bound), FIELD(BOOL, has_sparse_huge_pages),
-    FIELD_OF(OBJECT, memory, &memory_schema), FIELD(U64, held),
-    FIELD_OF(OBJECT, parts, &parts_schema), FIELD(BOOL, has_look), FIELD(REAL, look_age_s),
+    FIELD(BOOL, is_numa_bound), FIELD_OF(OBJECT, memory, &memory_schema),
+    FIELD(BOOL, is_measured_now), FIELD(BOOL, allocated_unseen),
+    FIELD_ARRAY(NUMBERS, anonymous_kib, anonymous_length, NULL), FIELD(REAL, anonymous_slot_s),
+    FIELD(BOOL, has_scan), FIELD(REAL, scan_age_s), FIELD_OF(OBJECT, scan, &process_scan_schema),
     FIELD(I32, static_frame), FIELD(U64, deepest_stack), FIELD(U64, live), FIELD(U64, peak_live),
-    FIELD(U64, interval), FIELD(U64, own), FIELD(U32, gaps), FIELD(TEXT, allocator),
+    FIELD(U64, allocated), FIELD(U64, interval), FIELD(U64, unlisted), FIELD(U64, own),
+    FIELD(U32, gaps), FIELD(TEXT, allocator),
     FIELD(TEXT, profile), FIELD_ARRAY(LIST, failures, failure_count, &failure_schema),
     FIELD(REAL, slot_s), FIELD_ARRAY(LIST, sites, site_count, &site_schema)};
 static const struct schema process_schema = SCHEMA(process_fields);
@@ -137,8 +139,23 @@ static const struct schema process_schema = SCHEMA(process_fields);
 
 #define STRUCT struct shared_file
 static const struct field shared_file_fields[] = {
-    FIELD(TEXT, path), FIELD(U64, size), FIELD(I32, holder)};
+    FIELD(TEXT, path), FIELD(U64, size), FIELD(I32, holder), FIELD(BOOL, has_stack),
+    FIELD(U32, stack)};
 static const struct schema shared_file_schema = SCHEMA(shared_file_fields);
+#undef STRUCT
+
+#define STRUCT struct input_reading
+static const struct field input_reading_fields[] = {
+    FIELD(REAL, time_s), FIELD(U64, progress), FIELD(U64, used)};
+static const struct schema input_reading_schema = SCHEMA(input_reading_fields);
+#undef STRUCT
+
+#define STRUCT struct input
+static const struct field input_fields[] = {
+    FIELD(TEXT, path), FIELD(U64, size), FIELD(U64, position), FIELD(BOOL, is_open),
+    FIELD(U32, files_seen), FIELD(U32, kind_count), FIELD(U64, kind_bytes), FIELD(U64, named_bytes),
+    FIELD_ARRAY(LIST, readings, reading_count, &input_reading_schema)};
+static const struct schema input_schema = SCHEMA(input_fields);
 #undef STRUCT
 
 #define STRUCT struct moment
@@ -153,7 +170,8 @@ static const struct field dump_fields[] = {
     FIELD(REAL, time_s), FIELD_OF(OBJECT, limit, &limit_schema), FIELD(BOOL, hit_limit),
     FIELD(U32, kills), FIELD(U64, used), FIELD(U64, peak), FIELD(U64, node_available),
     FIELD_OF(OBJECT, usage, &usage_schema), FIELD(REAL, usage_age_s), FIELD(U64, own),
-    FIELD(U64, scheduler), FIELD(U32, unlisted_processes),
+    FIELD(U64, scheduler), FIELD(U32, unlisted_processes), FIELD(U64, kernel_peak),
+    FIELD_ARRAY(LIST, inputs, input_count, &input_schema),
     FIELD_ARRAY(LIST, approach, approach_length, &moment_schema),
     FIELD_ARRAY(LIST, shared_files, shared_file_count, &shared_file_schema),
     FIELD_ARRAY(LIST, processes, process_count, &process_schema),
@@ -248,6 +266,9 @@ static bool is_in_range(const struct dump *dump)
     for (size_t i = 0; i < dump->process_count; i++)
         if (!is_process_in_range(dump, &dump->processes[i]))
             return false;
+    for (size_t i = 0; i < dump->shared_file_count; i++)
+        if (dump->shared_files[i].has_stack && dump->shared_files[i].stack >= dump->stack_count)
+            return false;
     return dump->limit.bytes > 0;
 }
 
@@ -264,6 +285,8 @@ static int read_parsed(const json_t *json, struct record *record, struct error *
                          (long long)format, RECORD_FORMAT);
     if (schema_read(json, &record_schema, record, err) < 0)
         return error_set(err, "damaged: %s", err->text);
+    if (format == 1)
+        record_upgrade_format_1(json, record);
     for (size_t i = 0; i < record->dump_count; i++)
         if (!is_in_range(&record->dumps[i]))
             return error_set(err, "damaged: dump %zu refers to something that it lacks", i + 1);
@@ -293,6 +316,22 @@ void dump_remove_process(struct dump *dump, struct process *process)
 {
     schema_clear(&process_schema, process);
     *process = dump->processes[--dump->process_count];
+}
+
+bool script_is_users(const char *file)
+{
+    static const char *const foreign[] = {"/site-packages/", "/dist-packages/", "/lib/python3",
+                                          "/lib64/python3"};
+    static const char *const typed[] = {"<string>", "<stdin>", "<ipython-input"};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(foreign); i++)
+        if (strstr(file, foreign[i]))
+            return false;
+    for (size_t i = 0; i < ARRAY_LENGTH(typed); i++)
+        if (text_starts_with(file, typed[i]))
+            return true;
+    /* Python's own code, and code that a library generates, have names such as <frozen os>. */
+    return file[0] != '<' && file[0] != '\0';
 }
 
 void dump_drop_details(struct dump *dump)

@@ -1,4 +1,10 @@
 /* What one step left on one node: the content of a node-*.json file. docs/files.md describes it.
+ *
+ * A record has dumps, a dump has processes, and a process has sites, which refer by index to the
+ * dump's stacks, frames and modules. All of it is what was seen, with the time at which it was
+ * seen. What it means is for lib/account to work out, so that a better method applies to old
+ * records too.
+ *
  * Sizes are bytes, and times are seconds since the step began unless they end in _at. */
 #ifndef MALT_DUMP_RECORD_RECORD_H
 #define MALT_DUMP_RECORD_RECORD_H
@@ -11,7 +17,7 @@
 #include "lib/system/limit.h"
 #include "lib/system/proc.h"
 
-#define RECORD_FORMAT 1
+#define RECORD_FORMAT 2
 #define RECORD_PREFIX "node-"
 
 enum trigger {
@@ -28,6 +34,7 @@ enum trigger {
     TRIGGER_STATUS,
     TRIGGER_PEER,     /* the step failed on another node */
     TRIGGER_PROFILE,  /* not a dump, but MALT profiles that were read */
+    TRIGGER_UNKNOWN,  /* one that a later release has added */
     TRIGGER_OOM_KILL, /* the first of the failures */
     TRIGGER_ALLOCATION_FAILURE,
     TRIGGER_LOCK_FAILURE,
@@ -90,20 +97,49 @@ struct stack {
     bool cut;
 };
 
-struct site {
-    uint32_t stack;
-    bool is_mapping;
-    uint64_t live, live_error; /* requested bytes, and one standard deviation */
-    uint64_t at_peak;
-    uint64_t blocks, allocations;
-    uint64_t resident, resident_low, resident_high;
-    uint32_t *history_kib; /* live, at the end of each of the process's slots */
-    size_t history_length;
+/* The allocator writes to every page that holds smaller blocks, so those are resident. */
+enum { LARGE_BLOCK = 16 << 10 };
+
+enum site_kind { SITE_HEAP, SITE_MAPPING, SITE_THREAD_STACK };
+
+/* A site's large blocks, as the last scan of the page tables found them. */
+struct site_scan {
+    uint64_t live; /* 0 if the scan did not cover the site */
+    uint64_t resident;
+    uint64_t shared;                   /* the part of resident that is shared memory */
+    double idle_s;                     /* for how long before the scan they had gained no page */
+    uint64_t error_below, error_above; /* of resident */
 };
 
-/* Of a process's private resident memory. */
-struct parts {
-    uint64_t heap, mappings, retained, stacks, statics, copied;
+/* The blocks that one call stack has allocated in one process. */
+struct site {
+    uint32_t stack, kind;
+    uint64_t live, live_error; /* requested and not freed, and one standard deviation */
+    uint64_t blocks;
+    uint64_t at_peak;
+    /* Over the whole run. */
+    uint64_t allocations, allocated, resizes;
+    /* What the small live blocks occupy, with the allocator's headers, and what the large ones
+     * requested. Both are 0 where the blocks were gone before they could be read. */
+    uint64_t small, large;
+    uint64_t unscanned; /* the part of large that was allocated after the scan */
+    struct site_scan scan;
+    uint32_t *history_kib; /* live, at the end of each of the process's slots */
+    size_t history_length;
+    /* When each equal share of the live bytes was allocated, since the process began, ascending. */
+    uint32_t *births_ms;
+    size_t birth_count;
+};
+
+/* A process's private resident memory, as the last scan of its page tables found it. */
+struct process_scan {
+    uint64_t own;             /* all of it, less what it still shares with its parent */
+    uint64_t inherited;       /* what it shares with its parent */
+    uint64_t in_sites;        /* in the blocks of all sites */
+    uint64_t stacks, statics; /* in such areas, outside any site's blocks */
+    uint64_t allocator;       /* in glibc's heap and arenas, outside any site's blocks */
+    uint64_t live, peak_live; /* the ledger's totals at that time */
+    bool has_sparse_huge_pages;
 };
 
 struct failure {
@@ -129,16 +165,22 @@ struct process {
     double started_s, age_s;
     uint32_t threads;
     char *cpus, *numa_nodes;
-    bool is_numa_bound, has_sparse_huge_pages;
+    bool is_numa_bound;
     struct proc_memory memory; /* when it was last seen */
-    uint64_t held; /* its private resident memory at the dump, shared pages counted once */
-    struct parts parts;
-    bool has_look;
-    double look_age_s;    /* of the last look at its page tables */
+    bool is_measured_now;      /* it was still running, and was seen during the dump */
+    bool allocated_unseen;     /* it allocated after it was last seen */
+    uint32_t *anonymous_kib;   /* memory.anonymous, at the end of each of its own slots */
+    size_t anonymous_length;
+    double anonymous_slot_s;
+    bool has_scan;
+    double scan_age_s;
+    struct process_scan scan;
     int32_t static_frame; /* somewhere in its resident static data */
     uint64_t deepest_stack;
-    uint64_t live, peak_live, interval, own;
-    uint32_t gaps; /* enum ledger_gap */
+    uint64_t live, peak_live, allocated, interval;
+    uint64_t unlisted; /* live at the sites that are too small to be listed */
+    uint64_t own;      /* the agent's memory, its ledger included */
+    uint32_t gaps;     /* enum ledger_gap */
     char *allocator, *profile;
     struct failure *failures; /* the latest, if it is what ended the process */
     size_t failure_count;
@@ -147,10 +189,32 @@ struct process {
     size_t site_count;
 };
 
+/* A file on tmpfs, or a segment of shared memory. */
 struct shared_file {
     char *path;
     uint64_t size;
-    int32_t holder; /* a pid, or 0 */
+    int32_t holder; /* the first process that maps it or has it open, or 0 */
+    bool has_stack; /* of the call that mapped it */
+    uint32_t stack;
+};
+
+struct input_reading {
+    double time_s;
+    uint64_t progress; /* bytes read, from this file and from earlier ones of its kind */
+    uint64_t used;     /* of the limit */
+};
+
+/* A file that the job was reading. Files are of a kind if they have the same folder and ending. */
+struct input {
+    char *path;
+    uint64_t size, position;
+    bool is_open;
+    uint32_t files_seen; /* of its kind, one after another, this one included */
+    uint32_t kind_count; /* in its folder, this one included; 0 if it was not listed */
+    uint64_t kind_bytes;
+    uint64_t named_bytes; /* in the files of its kind that follow it on its reader's command line */
+    struct input_reading *readings;
+    size_t reading_count;
 };
 
 struct moment {
@@ -166,7 +230,8 @@ struct dump {
     bool hit_limit; /* for a kill: this limit caused it */
     uint32_t kills;
     uint64_t used, peak, node_available;
-    struct usage usage; /* at the last look before the dump */
+    uint64_t kernel_peak; /* the cgroup's own mark, which counts cached files; 0 if it has none */
+    struct usage usage;   /* at the last reading before the dump */
     double usage_age_s;
     uint64_t own, scheduler; /* the memory of our helpers, and of Slurm's */
     uint32_t unlisted_processes;
@@ -174,6 +239,8 @@ struct dump {
     size_t approach_length;
     struct shared_file *shared_files;
     size_t shared_file_count;
+    struct input *inputs;
+    size_t input_count;
     struct process *processes; /* victims first, then the largest */
     size_t process_count;
     struct stack *stacks;
@@ -200,7 +267,7 @@ struct machine {
 };
 
 /* The detail of a kill that took malt-dump too, so that nobody saw who did it; and of an exit
- * before which a process with no agent may have grown between two looks. */
+ * before which a process with no agent may have grown between two readings. */
 #define DETAIL_UNSEEN "unseen"
 
 /* The detail of an exit by a signal, or with a status other than 0. */
@@ -226,7 +293,7 @@ struct record {
 void record_write(FILE *file, const struct record *record, FILE *earlier, size_t kept,
                   const struct dump *dump);
 
-/* Every index in the result is in range. */
+/* Of any format up to this release's. Every index in the result is in range. */
 int record_read(const json_t *json, struct record *record, struct error *err);
 
 /* For the process that finds names, which sends frames back as JSON. */
@@ -240,6 +307,9 @@ void dump_remove_process(struct dump *dump, struct process *process);
 
 /* Of a dump that was read, frees all processes but those that a list of dumps or victims names. */
 void dump_drop_details(struct dump *dump);
+
+/* Whether a script's file is the user's own, and not a package's or the interpreter's. */
+bool script_is_users(const char *file);
 
 static inline bool process_is_victim(const struct process *process)
 {

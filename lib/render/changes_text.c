@@ -33,7 +33,7 @@ void text_write_changes(struct page *page, const struct changes *changes, size_t
         page_row(page, TONE_PLAIN, "%11s %10s %10s  %s",
                  signed_bytes(change->before, change->after).text,
                  figure_bytes(change->before).text, figure_bytes(change->after).text,
-                 words_path(&change->site->path, page_room(page, 35)).text);
+                 name_site(change->site, page_room(page, 35)).text);
     }
     if (left_out > 0)
         page_row(page, TONE_FAINT, "%zu %s changed by less, or by no more than sampling explains",

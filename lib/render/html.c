@@ -81,17 +81,17 @@ static json_t *source_around(const struct code_line *at, double started_at)
 static void add_site_details(json_t *sites, const struct verdict *verdict)
 {
     for (size_t i = 0; i < json_array_size(sites); i++) {
-        const struct call_path *path = &verdict->sites[i]->path;
+        const struct call_path *path = &verdict->sites.rows[i]->path;
         json_t *stack = json_array();
 
         for (size_t depth = 0; depth < path->count; depth++)
-            json_array_append_new(stack, json_text(line_phrase(&path->lines[depth]).text));
+            json_array_append_new(stack, json_text(name_line(&path->lines[depth]).text));
         json_object_update_new(
             json_array_get(sites, i),
             json_pack("{s:o,s:o,s:o,s:o,s:o}", "name",
-                      json_text(call_path_phrase(path, PATH_SHOWN).text), "stack", stack, "named",
-                      json_whole(path->shown[0]), "resident_text",
-                      json_text(words_amount(verdict->sites[i], BY_RESIDENT).text), "source",
+                      json_text(name_site(verdict->sites.rows[i], SIZE_MAX).text), "stack", stack,
+                      "named", json_whole(path->shown[0]), "resident_text",
+                      json_text(words_amount(verdict->sites.rows[i], BY_RESIDENT).text), "source",
                       path->shown_count ? source_around(&path->lines[path->shown[0]],
                                                         verdict->principal.record->job.started_at)
                                         : json_null()));
@@ -131,7 +131,7 @@ static json_t *marks_of(const struct record *record)
 /* For each node, pairs of a rank and its KiB, in one flat list. */
 static json_t *ranks_by_node(const struct verdict *verdict)
 {
-    const struct rank_summary *ranks = &verdict->ranks;
+    const struct rank_summary *ranks = &verdict->sites.ranks;
     json_t *by_node = json_object();
 
     for (size_t i = 0; i < min(ranks->held.count, MAX_RANKS); i++) {
@@ -141,8 +141,7 @@ static json_t *ranks_by_node(const struct verdict *verdict)
         if (!json_object_get(by_node, node))
             json_object_set_new(by_node, node, json_array());
         json_array_append_new(json_object_get(by_node, node), json_integer(rank->process->rank));
-        json_array_append_new(json_object_get(by_node, node),
-                              json_whole(rank->process->held / KIB));
+        json_array_append_new(json_object_get(by_node, node), json_whole(rank->held / KIB));
     }
     return by_node;
 }
@@ -155,7 +154,7 @@ static json_t *flame_of(const struct verdict *verdict)
 
     stack_sums_create(&sums, verdict, MAX_STACKS);
     for (size_t i = 0; i < sums.line_count; i++)
-        json_array_append_new(names, json_text(line_phrase(sums.lines[i]).text));
+        json_array_append_new(names, json_text(name_line(sums.lines[i]).text));
     for (size_t i = 0; i < sums.count; i++) {
         const uint64_t *figures = sums.items[i].figures;
         json_t *frames = json_array();
@@ -176,10 +175,12 @@ static json_t *parts_of(const struct verdict *verdict)
 {
     json_t *parts = json_array();
 
-    for (int part = 0; part < PART_COUNT && !measure_is_at_peak(verdict->measure); part++)
-        if (verdict->parts[part] > 0)
-            json_array_append_new(parts, json_pack("{s:s,s:o}", "label", part_names[part].label,
-                                                   "bytes", json_whole(verdict->parts[part])));
+    for (enum pool_kind part = 0; part < POOL_KIND_COUNT && !measure_is_at_peak(verdict->measure);
+         part++)
+        if (verdict->account.by_kind[part] > 0)
+            json_array_append_new(parts,
+                                  json_pack("{s:s,s:o}", "label", kind_names[part].label, "bytes",
+                                            json_whole(verdict->account.by_kind[part])));
     return parts;
 }
 

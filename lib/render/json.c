@@ -18,7 +18,7 @@ static json_t *function_of(const struct code_line *line)
 {
     struct phrase buffer;
 
-    return json_text(line_function(line, &buffer));
+    return json_text(name_function(line, &buffer));
 }
 
 static json_t *stack_of(const struct call_path *path)
@@ -42,11 +42,11 @@ static json_t *range_of(uint64_t low, uint64_t high)
 static json_t *spread_of(const struct spread *spread)
 {
     return json_pack("{s:o,s:o,s:o,s:o}", "count", json_whole(spread->count), "min_bytes",
-                     json_whole(spread->least), "median_bytes", json_whole(spread->median),
-                     "max_bytes", json_whole(spread->most));
+                     json_whole(spread->min), "median_bytes", json_whole(spread->median),
+                     "max_bytes", json_whole(spread->max));
 }
 
-static const struct code_line *named_line(const struct merged_site *site)
+static const struct code_line *named_line(const struct site_row *site)
 {
     static const struct code_line unknown = {.function = "(call stacks that were not kept)",
                                              .file = ""};
@@ -54,21 +54,31 @@ static const struct code_line *named_line(const struct merged_site *site)
     return site->path.shown_count ? &site->path.lines[site->path.shown[0]] : &unknown;
 }
 
-static json_t *site_of(const struct merged_site *site)
+static const char *kind_of(const struct site_row *site)
+{
+    if (site->kind == POOL_HEAP)
+        return "heap";
+    return site->kind == POOL_STACKS ? "stack" : site->kind == POOL_SHARED ? "shared" : "mapping";
+}
+
+static json_t *site_of(const struct site_row *site)
 {
     const struct code_line *line = named_line(site);
-    const struct amounts *all = &site->all;
+    const struct site_sums *all = &site->all;
     uint64_t margin = (uint64_t)fmin(2 * sqrt(all->variance), 0x1p62); /* 95 times in 100 */
 
     return json_pack(
-        "{s:o,s:o,s:I,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:b,s:o}", "function",
-        function_of(line), "file", json_text(line->file), "line", (json_int_t)line->line, "kind",
-        site->is_mapping ? "mapping" : "heap", "live_bytes", json_whole(all->live), "live_range",
+        "{s:o,s:o,s:o,s:I,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:b,s:o}", "label",
+        json_text(name_site(site, SIZE_MAX).text), "function", function_of(line), "file",
+        json_text(line->file), "line", (json_int_t)line->line, "kind", kind_of(site), "live_bytes",
+        json_whole(all->live), "live_range",
         range_of(excess(all->live, margin), all->live + margin), "live_blocks",
         json_whole(all->blocks), "peak_bytes", json_whole(all->at_peak), "resident_bytes",
-        json_whole(all->resident), "resident_range",
-        range_of(excess(all->low, margin), all->high + margin), "resident_age_s",
-        site->look_age_s < 0 ? json_null() : json_real(site->look_age_s), "growth_bytes_per_s",
+        json_whole(site->range.bytes), "resident_range",
+        range_of(site->range.low, site->range.high), "node_resident_bytes",
+        json_whole(min(site->here.resident.bytes, site->range.bytes)), "arena_bytes",
+        json_whole(all->in_arenas), "resident_age_s",
+        site->scan_age_s < 0 ? json_null() : json_real(site->scan_age_s), "growth_bytes_per_s",
         json_rounded(all->rate), "per_process", spread_of(&site->per_process), "stack_is_cut",
         site->path.cut, "stack", stack_of(&site->path));
 }
@@ -80,7 +90,7 @@ static json_t *process_of(const struct process_ref *victim)
     return json_pack("{s:o,s:o,s:o,s:i,s:o,s:o,s:f}", "node",
                      json_text(victim->view.record->job.node), "step", json_text(process->step),
                      "rank", rank_of(process), "pid", (int)process->pid, "command",
-                     json_text(process->command), "held_bytes", json_whole(process->held), "age_s",
+                     json_text(process->command), "held_bytes", json_whole(victim->held), "age_s",
                      process->age_s);
 }
 
@@ -132,24 +142,75 @@ static json_t *dumps_of(const struct verdict *verdict)
 {
     json_t *dumps = json_array();
 
-    for (const struct record *record = verdict->records;
-         record < verdict->records + verdict->record_count; record++)
+    for (const struct record *record = verdict->selection.records;
+         record < verdict->selection.records + verdict->selection.record_count; record++)
         for (size_t i = 0; i < record->dump_count; i++)
             json_array_append_new(dumps, dump_of(record, &record->dumps[i]));
     return dumps;
 }
 
-static json_t *causes_of(const struct verdict *verdict)
+static json_t *remedy_of(const struct finding *finding)
 {
-    json_t *causes = json_array();
+    if (!remedy_name(finding))
+        return json_null();
+    return json_pack("{s:s,s:o,s:o}", "kind", remedy_name(finding), "setting",
+                     json_text(remedy_setting(finding).text), "value",
+                     finding->remedy.value ? json_whole(finding->remedy.value) : json_null());
+}
 
-    for (const struct cause *cause = verdict->causes;
-         cause < verdict->causes + verdict->cause_count; cause++)
-        json_array_append_new(causes,
-                              json_pack("{s:s,s:o,s:o,s:o}", "kind", cause->kind, "text",
-                                        json_text(cause->text), "advice", json_text(cause->advice),
-                                        "request", json_text(cause->request)));
-    return causes;
+static json_t *findings_of(const struct verdict *verdict)
+{
+    json_t *findings = json_array();
+
+    for (const struct finding *finding = verdict->findings.items;
+         finding < verdict->findings.items + verdict->findings.count; finding++)
+        json_array_append_new(
+            findings,
+            json_pack("{s:s,s:o,s:b,s:o,s:o,s:o,s:o,s:o}", "kind", cause_names[finding->cause],
+                      "text", json_text(say_finding(verdict, finding).text), "certain",
+                      finding->is_certain, "bytes", json_whole(finding->bytes.bytes), "range",
+                      range_of(finding->bytes.low, finding->bytes.high), "remedy",
+                      remedy_of(finding), "advice", json_text(say_advice(verdict, finding).text),
+                      "request", json_text(say_request(verdict, finding).text)));
+    return findings;
+}
+
+json_t *json_of_retry(const struct verdict *verdict)
+{
+    return verdict->has_failed && verdict->request.each
+               ? json_whole(request_bytes(&verdict->request))
+               : json_null();
+}
+
+static json_t *need_of(const struct need *need)
+{
+    if (need->basis == BASIS_NONE)
+        return json_null();
+    return json_pack("{s:o,s:o,s:o,s:s}", "at_least_bytes", json_whole(need->certain),
+                     "expected_bytes",
+                     need->basis == BASIS_GUESS ? json_null() : json_whole(need->expected),
+                     "advised_bytes", json_whole(need->advised), "basis", basis_names[need->basis]);
+}
+
+static json_t *parts_of(const struct account *account)
+{
+    json_t *parts = json_pack("{s:o}", "total", json_whole(account->total));
+
+    for (enum pool_kind kind = 0; kind < POOL_KIND_COUNT; kind++)
+        json_object_set_new(
+            parts, kind_names[kind].key,
+            json_whole(account->by_kind[kind] +
+                       (uint64_t)json_integer_value(json_object_get(parts, kind_names[kind].key))));
+    return parts;
+}
+
+static json_t *identity_of(const struct job *job)
+{
+    return json_pack("{s:o,s:o,s:o,s:o,s:f}", "job_name", json_text(job->name), "user",
+                     json_text(job->user), "array_job",
+                     job->array_job[0] ? json_text(job->array_job) : json_null(), "array_index",
+                     job->array_job[0] ? json_integer(job->array_index) : json_null(), "started_at",
+                     job->started_at);
 }
 
 static json_t *ranks_of(const struct rank_summary *ranks)
@@ -167,13 +228,13 @@ static uint64_t total_live(const struct verdict *verdict)
 {
     uint64_t live = 0;
 
-    for (const struct view *view = verdict->nodes; view < verdict->nodes + verdict->node_count;
-         view++)
+    for (const struct view *view = verdict->selection.nodes;
+         view < verdict->selection.nodes + verdict->selection.node_count; view++)
         for (size_t i = 0; i < view->dump->process_count; i++) {
             const struct process *process = &view->dump->processes[i];
 
-            if (!process->outside_limit &&
-                (!verdict->focus.has_rank || process->rank == verdict->focus.rank))
+            if (!process->outside_limit && (!verdict->selection.focus.has_rank ||
+                                            process->rank == verdict->selection.focus.rank))
                 live += process->live;
         }
     return live;
@@ -183,27 +244,35 @@ json_t *json_of_verdict(const struct verdict *verdict, size_t max_sites)
 {
     const struct job *job = &verdict->principal.record->job;
     const struct limit *limit = &verdict->principal.dump->limit;
-    json_t *parts = json_pack("{s:o}", "total", json_whole(verdict->parts_total));
+    json_t *findings = findings_of(verdict);
     json_t *sites = json_array();
     json_t *notes = json_array();
 
-    for (int part = 0; part < PART_COUNT; part++)
-        json_object_set_new(parts, part_names[part].key, json_whole(verdict->parts[part]));
-    for (size_t i = 0; i < min(verdict->site_count, max_sites); i++)
-        json_array_append_new(sites, site_of(verdict->sites[i]));
+    for (size_t i = 0; i < min(verdict->sites.count, max_sites); i++)
+        json_array_append_new(sites, site_of(verdict->sites.rows[i]));
     for (size_t i = 0; i < verdict->note_count; i++)
-        json_array_append_new(notes, json_text(verdict->notes[i]));
-    return json_pack(
-        "{s:i,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}",
-        "format", REPORT_FORMAT, "outcome", verdict_outcome(verdict), "summary",
-        json_text(words_headline(verdict).text), "job", json_text(job->id), "step",
-        json_text(job->step), "node", json_text(job->node), "node_count",
-        json_whole(verdict->node_count), "limit_bytes", json_whole(limit->bytes), "limit_source",
-        limit_source_names[limit->source], "peak_bytes", json_whole(verdict->peak), "victims",
-        victims_of(verdict), "causes", causes_of(verdict), "advice", json_text(verdict->advice),
-        "request", json_text(verdict->request), "notes", notes, "parts", parts, "live_bytes",
-        json_whole(total_live(verdict)), "ranks", ranks_of(&verdict->ranks), "dumps",
-        dumps_of(verdict), "sites", sites);
+        json_array_append_new(notes, json_text(say_note(verdict, &verdict->notes[i]).text));
+
+    json_t *json =
+        json_pack("{s:i,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:s,s:o}", "format", REPORT_FORMAT, "outcome",
+                  verdict_outcome(verdict), "summary", json_text(words_headline(verdict).text),
+                  "job", json_text(job->id), "step", json_text(job->step), "node",
+                  json_text(job->node), "node_count", json_whole(verdict->selection.node_count),
+                  "limit_bytes", json_whole(limit->bytes), "limit_source",
+                  limit_source_names[limit->source], "peak_bytes", json_whole(verdict->peak));
+
+    json_object_update_new(json, identity_of(job));
+    json_object_update_new(
+        json, json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "victims",
+                        victims_of(verdict), "causes",
+                        verdict_has_causes(verdict) ? json_incref(findings) : json_array(),
+                        "findings", findings, "advice", json_text(say_advice(verdict, NULL).text),
+                        "request", json_text(say_request(verdict, NULL).text), "retry_bytes",
+                        json_of_retry(verdict), "need", need_of(&verdict->need), "notes", notes,
+                        "parts", parts_of(&verdict->account), "live_bytes",
+                        json_whole(total_live(verdict)), "ranks", ranks_of(&verdict->sites.ranks),
+                        "dumps", dumps_of(verdict), "sites", sites));
+    return json;
 }
 
 json_t *json_of_changes(const struct changes *changes, size_t max_sites)

@@ -10,6 +10,9 @@
 /* The document of `report --json`, which docs/files.md describes. */
 json_t *json_of_verdict(const struct verdict *verdict, size_t max_sites);
 
+/* The memory per node to run it again with; null after no failure, and where more cannot help. */
+json_t *json_of_retry(const struct verdict *verdict);
+
 /* That of `diff --json`. */
 json_t *json_of_changes(const struct changes *changes, size_t max_sites);
 

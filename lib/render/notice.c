@@ -3,30 +3,38 @@
 #include <jansson.h>
 #include <pwd.h>
 #include <stdlib.h>
+#include <string.h>
 #include <syslog.h>
 #include <unistd.h>
 
-#include "lib/render/page.h"
+#include "lib/json/writer.h"
+#include "lib/render/json.h"
+#include "lib/render/text.h"
 #include "lib/render/words.h"
 
 void notice_of_event(FILE *file, const struct record *record, const struct dump *dump,
                      const char *folder, const char *workdir)
 {
+    struct account account;
     struct page page;
 
+    account_create(&account, (struct view){record, dump}, &(struct map){0});
     page_open(&page, LOG_PREFIX, false);
     if (!trigger_is_failure(dump->trigger))
         page_line(&page, TONE_PLAIN, "%s %s; profiles are in %s", record->job.node,
-                  words_event(dump).text, words_folder(folder, workdir).text);
+                  words_account(&account).text, words_folder(folder, workdir).text);
     else if (dump->process_count > 0 && process_is_victim(dump->processes))
         page_line(&page, TONE_PLAIN, "%s%s %s; %s",
                   dump->trigger == TRIGGER_OOM_KILL ? "" : "the job on ", record->job.node,
-                  words_event(dump).text,
-                  words_victim(&(struct process_ref){{record, dump}, dump->processes}, &record->job)
+                  words_account(&account).text,
+                  words_victim(&(struct process_ref){account.view, dump->processes,
+                                                     account_held(&account, dump->processes)},
+                               &record->job)
                       .text);
     else
-        page_line(&page, TONE_PLAIN, "%s %s", record->job.node, words_event(dump).text);
+        page_line(&page, TONE_PLAIN, "%s %s", record->job.node, words_account(&account).text);
     page_close_to_log(&page, file);
+    account_clear(&account);
 }
 
 /* The verdict points into `alone`. */
@@ -44,19 +52,48 @@ void notice_of_findings(FILE *file, const struct record *record, struct dump *du
     char line[1024] = "";
     struct page page;
     struct verdict *verdict = judge_alone(&alone, dump);
-    const struct merged_site *site = verdict->site_count ? verdict->sites[0] : NULL;
-    if (verdict->cause_count > 0)
-        text_append(line, sizeof line, "; likely %s", verdict->causes[0].kind);
-    if (site && amounts_measured(&site->all, verdict->measure) >= verdict->parts_total / 25)
+    const struct site_row *site = verdict->sites.count ? verdict->sites.rows[0] : NULL;
+    const struct finding *first = verdict->findings.count ? verdict->findings.items : NULL;
+
+    if (first)
+        text_append(line, sizeof line, "; likely %s", cause_names[first->cause]);
+    if (first && first->failure && first->failure->count > 0)
+        text_append(line, sizeof line, "; %s", say_failed_call(verdict, first->failure).text);
+    else if (site && !verdict_site_is_minor(verdict, site))
         text_append(line, sizeof line, "; %s at %s", words_amount(site, verdict->measure).text,
-                    call_path_phrase_to_application(&site->path).text);
-    if (folder)
-        text_append(line, sizeof line, "; saved in %s", words_folder(folder, workdir).text);
+                    name_site(site, 0).text);
     page_open(&page, LOG_PREFIX, false);
-    if (line[0])
-        page_line(&page, TONE_PLAIN, "%s:%s", record->job.node, line + 1);
+    page_line(&page, TONE_PLAIN, "%s:%s%s saved in %s", record->job.node, line[0] ? line + 1 : "",
+              line[0] ? ";" : "", words_folder(folder, workdir).text);
     page_close_to_log(&page, file);
     verdict_destroy(verdict);
+}
+
+void notice_of_verdict(FILE *file, const struct record *record, struct dump *dump)
+{
+    struct record alone = *record;
+    struct verdict *verdict = judge_alone(&alone, dump);
+    struct page page;
+
+    page_open(&page, LOG_PREFIX, false);
+    text_write_verdict(&page, verdict, NULL);
+    page_close_to_log(&page, file);
+    verdict_destroy(verdict);
+}
+
+static json_t *program_of(const struct dump *dump)
+{
+    char program[64];
+
+    if (dump->process_count == 0)
+        return json_null();
+
+    const char *command = dump->processes->command;
+    const char *slash = memrchr(command, '/', strcspn(command, " "));
+    const char *name = slash ? slash + 1 : command;
+
+    text_format(program, sizeof program, "%.*s", (int)strcspn(name, " "), name);
+    return json_text(program);
 }
 
 void notice_to_syslog(const struct record *record, struct dump *dump)
@@ -65,10 +102,11 @@ void notice_to_syslog(const struct record *record, struct dump *dump)
     struct verdict *verdict = judge_alone(&alone, dump);
     const struct passwd *user = getpwuid(getuid());
     json_t *fields = json_pack(
-        "{ss ss ss? sI ss ss sI ss?}", "job", record->job.id, "step", record->job.step, "user",
-        user ? user->pw_name : NULL, "uid", (json_int_t)getuid(), "node", record->job.node,
+        "{ss ss ss? sI ss ss sI ss? so so}", "job", record->job.id, "step", record->job.step,
+        "user", user ? user->pw_name : NULL, "uid", (json_int_t)getuid(), "node", record->job.node,
         "outcome", verdict_outcome(verdict), "limit_bytes", (json_int_t)dump->limit.bytes, "cause",
-        verdict->cause_count ? verdict->causes[0].kind : NULL);
+        verdict->findings.count ? cause_names[verdict->findings.items->cause] : NULL, "program",
+        program_of(dump), "retry_bytes", json_of_retry(verdict));
     char *line = json_dumps(fields, JSON_COMPACT | JSON_ENSURE_ASCII);
 
     openlog("malt-dump", 0, LOG_USER);

@@ -9,11 +9,14 @@
 void notice_of_event(FILE *file, const struct record *record, const struct dump *dump,
                      const char *folder, const char *workdir);
 
-/* One more for a failure, once there are names. folder is NULL if nothing could be saved. */
+/* One more for a failure, once there are names.  */
 void notice_of_findings(FILE *file, const struct record *record, struct dump *dump,
                         const char *folder, const char *workdir);
 
-/* For the site's staff, so it has no path, argument or name from the program. */
+/* In place of that, the node's whole verdict, where nothing could be saved for a later one. */
+void notice_of_verdict(FILE *file, const struct record *record, struct dump *dump);
+
+/* For the site's staff, so it has no path or argument, and no name but the program's. */
 void notice_to_syslog(const struct record *record, struct dump *dump);
 
 #endif

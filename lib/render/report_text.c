@@ -59,25 +59,35 @@ static void write_parts(struct page *page, const struct verdict *verdict)
     const struct dump *dump = verdict->principal.dump;
     char title[200];
 
-    if (measure_is_at_peak(verdict->measure) || verdict->parts_total == 0)
+    if (measure_is_at_peak(verdict->measure) || verdict->account.total == 0)
         return;
     text_format(title, sizeof title, "What the %s on %s were (limit: %s, %s)",
-                BYTES(verdict->parts_total), verdict->principal.record->job.node,
+                BYTES(verdict->account.total), verdict->principal.record->job.node,
                 BYTES(dump->limit.bytes), sources[dump->limit.source]);
     text_write_heading(page, title);
-    for (int part = 0; part < PART_COUNT; part++) {
-        double share = fmin((double)verdict->parts[part] / (double)verdict->parts_total, 1);
+    for (enum pool_kind kind = 0; kind < POOL_KIND_COUNT; kind++) {
+        uint64_t bytes = verdict->account.by_kind[kind];
+        double share = fmin((double)bytes / (double)verdict->account.total, 1);
 
-        if (verdict->parts[part] > 0 && (share >= 0.002 || part == PART_OWN))
-            page_row(page, TONE_PLAIN, "  %10s %4.0f%%  %-36s %.*s", BYTES(verdict->parts[part]),
-                     share * 100, part_names[part].label, (int)lround(share * BAR_WIDTH),
+        if (bytes > 0 && (share >= 0.002 || kind == POOL_OURS))
+            page_row(page, TONE_PLAIN, "  %10s %4.0f%%  %-36s %.*s", BYTES(bytes), share * 100,
+                     kind_names[kind].label, (int)lround(share * BAR_WIDTH),
                      "##############################");
     }
 }
 
+static const char *name_block(enum pool_kind kind)
+{
+    if (kind == POOL_HEAP)
+        return "block";
+    return kind == POOL_STACKS   ? "thread stack"
+           : kind == POOL_SHARED ? "shared segment"
+                                 : "mapping";
+}
+
 static void write_site(struct page *page, const struct verdict *verdict, size_t index)
 {
-    const struct merged_site *site = verdict->sites[index];
+    const struct site_row *site = verdict->sites.rows[index];
     const struct call_path *path = &site->path;
     size_t first = path->shown_count ? path->shown[0] : 0;
     char facts[400] = "";
@@ -87,26 +97,32 @@ static void write_site(struct page *page, const struct verdict *verdict, size_t 
     if (verdict->measure == BY_RESIDENT)
         text_append(facts, sizeof facts, " of %s requested", words_amount(site, BY_REQUESTED).text);
     if (!measure_is_at_peak(verdict->measure))
-        text_append(facts, sizeof facts, ", in %s%s %s%s", site->is_estimate ? "~" : "",
-                    figure_count(site->all.blocks).text, site->is_mapping ? "mapping" : "block",
+        text_append(facts, sizeof facts, ", in %s%s %s%s", site->all.variance > 0 ? "~" : "",
+                    figure_count(site->all.blocks).text, name_block(site->kind),
                     site->all.blocks == 1 ? "" : "s");
     if (site->all.rate > 0 && !measure_is_at_peak(verdict->measure))
         text_append(facts, sizeof facts, ", growing by %s", figure_rate(site->all.rate).text);
     page_wrap(page, TONE_STRONG, "%2zu. %s", index + 1, facts);
+    if (verdict->selection.node_count > 1 && verdict->measure == BY_RESIDENT)
+        page_row(page, TONE_PLAIN, "    on %s: ~%s", verdict->principal.record->job.node,
+                 BYTES(site->here.resident.bytes));
+    if (site->all.in_arenas > site->all.resident.bytes / 2)
+        page_row(page, TONE_FAINT,
+                 "    in Python's arenas, which this line first needed, and later lines use too");
     if (site->per_process.count > 1)
         page_row(page, TONE_PLAIN, "    in each of %zu processes: least %s, median %s, most %s",
-                 site->per_process.count, BYTES(site->per_process.least),
-                 BYTES(site->per_process.median), BYTES(site->per_process.most));
-    if (verdict->measure == BY_RESIDENT && site->look_age_s >= 1)
+                 site->per_process.count, BYTES(site->per_process.min),
+                 BYTES(site->per_process.median), BYTES(site->per_process.max));
+    if (verdict->measure == BY_RESIDENT && site->scan_age_s >= 1)
         page_row(page, TONE_FAINT, "    its pages were last seen %s before this dump",
-                 figure_duration(site->look_age_s).text);
+                 figure_duration(site->scan_age_s).text);
     for (size_t i = first > 0 && path->lines[first].is_script ? first - 1 : first; i < path->count;
          i++) {
         bool is_named = path->shown_count > 1 && i == path->shown[1];
 
         if (i < first + LINES_SHOWN || is_named)
             page_row(page, i == first ? TONE_PLAIN : TONE_FAINT, "      %s",
-                     line_phrase(&path->lines[i]).text);
+                     name_line(&path->lines[i]).text);
         else if (i == first + LINES_SHOWN)
             page_row(page, TONE_FAINT, "      ...");
         if (strcmp(path->lines[i].function, "main") == 0 && !path->lines[i].is_script)
@@ -132,7 +148,8 @@ void text_write_processes(struct page *page, const struct verdict *verdict)
         if (process->rank >= 0)
             text_format(rank, sizeof rank, "%d", (int)process->rank);
         page_row(
-            page, TONE_PLAIN, "  %10s %10s %7u %6s %8d %-7s  %s", BYTES(process->held),
+            page, TONE_PLAIN, "  %10s %10s %7u %6s %8d %-7s  %s",
+            BYTES(account_held(&verdict->account, process)),
             process->has_ledger
                 ? BYTES(measure_is_at_peak(verdict->measure) ? process->peak_live : process->live)
                 : "-",
@@ -144,18 +161,19 @@ void text_write_processes(struct page *page, const struct verdict *verdict)
 
 void text_write_ranks(struct page *page, const struct verdict *verdict)
 {
-    const struct rank_summary *ranks = &verdict->ranks;
+    const struct rank_summary *ranks = &verdict->sites.ranks;
 
     if (ranks->held.count < 2)
         return;
     text_write_heading(page, "Ranks");
     page_row(page, TONE_PLAIN, "  %zu ranks on %zu %s: least %s, median %s, most %s",
-             ranks->held.count, verdict->node_count, verdict->node_count == 1 ? "node" : "nodes",
-             BYTES(ranks->held.least), BYTES(ranks->held.median), BYTES(ranks->held.most));
+             ranks->held.count, verdict->selection.node_count,
+             verdict->selection.node_count == 1 ? "node" : "nodes", BYTES(ranks->held.min),
+             BYTES(ranks->held.median), BYTES(ranks->held.max));
     for (size_t i = 0; i < min(ranks->outlier_count, PROCESSES_SHOWN); i++)
-        page_row(page, TONE_PLAIN, "  outlier: %s on %s: %s",
-                 BYTES(ranks->by_size[i].process->held), ranks->by_size[i].view.record->job.node,
-                 process_phrase(ranks->by_size[i].process).text);
+        page_row(page, TONE_PLAIN, "  outlier: %s on %s: %s", BYTES(ranks->by_size[i].held),
+                 ranks->by_size[i].view.record->job.node,
+                 name_process(ranks->by_size[i].process).text);
 }
 
 static void write_dumps(struct page *page, const struct verdict *verdict)
@@ -163,34 +181,38 @@ static void write_dumps(struct page *page, const struct verdict *verdict)
     size_t count = 0;
 
     text_write_heading(page, "Dumps");
-    for (const struct record *record = verdict->records;
-         record < verdict->records + verdict->record_count; record++)
+    for (const struct record *record = verdict->selection.records;
+         record < verdict->selection.records + verdict->selection.record_count; record++)
         for (const struct dump *dump = record->dumps; dump < record->dumps + record->dump_count;
              dump++)
             if (count++ < DUMPS_SHOWN)
                 page_row(page, TONE_PLAIN, "  %2u. %s, step %s, at %s: %s", dump->number,
                          record->job.node, record->job.step, figure_duration(dump->time_s).text,
-                         words_event(dump).text);
+                         (dump == verdict->principal.dump ? words_account(&verdict->account)
+                                                          : words_event(dump))
+                             .text);
     if (count > DUMPS_SHOWN)
         page_row(page, TONE_FAINT, "  and %zu more", count - DUMPS_SHOWN);
 }
 
 void text_write_report(struct page *page, const struct verdict *verdict, size_t max_sites)
 {
+    struct sentence advice = say_advice(verdict, NULL);
+
     text_write_findings(page, verdict, VICTIMS_SHOWN, SIZE_MAX);
-    if (verdict->advice[0])
-        page_wrap(page, TONE_GOOD, "advice: %s", verdict->advice);
+    if (advice.text[0])
+        page_wrap(page, TONE_GOOD, "advice: %s", advice.text);
     for (size_t i = 0; i < verdict->note_count; i++)
-        page_wrap(page, TONE_PLAIN, "note: %s", verdict->notes[i]);
+        page_wrap(page, TONE_PLAIN, "note: %s", say_note(verdict, &verdict->notes[i]).text);
     write_timeline(page, verdict);
     write_parts(page, verdict);
-    if (verdict->site_count > 0)
-        text_write_heading(page, verdict->node_count > 1
+    if (verdict->sites.count > 0)
+        text_write_heading(page, verdict->selection.node_count > 1
                                      ? "Sites, summed over all nodes (~ marks an estimate)"
                                      : "Sites (~ marks an estimate)");
-    for (size_t i = 0; i < min(verdict->site_count, max_sites); i++)
-        if (verdict->sites[i]->all.live ||
-            amounts_measured(&verdict->sites[i]->all, verdict->measure))
+    for (size_t i = 0; i < min(verdict->sites.count, max_sites); i++)
+        if (verdict->sites.rows[i]->all.live ||
+            site_sums_measured(&verdict->sites.rows[i]->all, verdict->measure))
             write_site(page, verdict, i);
     text_write_ranks(page, verdict);
     text_write_processes(page, verdict);

@@ -1,3 +1,4 @@
+#include "lib/account/trend.h"
 #include "lib/base/number.h"
 #include "lib/render/text.h"
 #include "lib/render/words.h"
@@ -7,7 +8,7 @@ enum { NODES_SHOWN = 12, SITES_SHOWN = 8 };
 static void write_node_status(struct page *page, struct view view)
 {
     const struct dump *dump = view.dump;
-    double rate = dump_recent_rate(dump);
+    double rate = trend_recent_rate(dump);
     char outlook[96] = "not growing";
 
     if (rate > 0 && dump->used < dump->limit.bytes)
@@ -24,24 +25,25 @@ static void write_node_status(struct page *page, struct view view)
 
 void text_write_status(struct page *page, const struct verdict *verdict)
 {
-    const struct merged_site *fastest = NULL;
+    const struct site_row *fastest = NULL;
 
     page_row(page, TONE_STRONG, "job %s is running", verdict->principal.record->job.id);
-    for (size_t i = 0; i < min(verdict->node_count, NODES_SHOWN); i++)
-        write_node_status(page, verdict->nodes[i]);
-    if (verdict->node_count > NODES_SHOWN)
+    for (size_t i = 0; i < min(verdict->selection.node_count, NODES_SHOWN); i++)
+        write_node_status(page, verdict->selection.nodes[i]);
+    if (verdict->selection.node_count > NODES_SHOWN)
         page_row(page, TONE_FAINT, "  and %zu more nodes, none fuller than the first",
-                 verdict->node_count - NODES_SHOWN);
+                 verdict->selection.node_count - NODES_SHOWN);
+    text_write_causes(page, verdict, SIZE_MAX);
     text_write_ranks(page, verdict);
     text_write_processes(page, verdict);
     text_write_heading(page, "Largest sites");
     text_write_site_table(page, verdict, SITES_SHOWN);
-    for (size_t i = 0; i < verdict->site_count; i++)
-        if (verdict->sites[i]->all.rate > (fastest ? fastest->all.rate : 0))
-            fastest = verdict->sites[i];
+    for (size_t i = 0; i < verdict->sites.count; i++)
+        if (verdict->sites.rows[i]->all.rate > (fastest ? fastest->all.rate : 0))
+            fastest = verdict->sites.rows[i];
     if (fastest) {
         text_write_heading(page, "Fastest-growing site");
         page_row(page, TONE_PLAIN, "  %s  %s", figure_rate(fastest->all.rate).text,
-                 call_path_phrase(&fastest->path, PATH_SHOWN).text);
+                 name_site(fastest, page_room(page, 16)).text);
     }
 }

@@ -6,7 +6,8 @@
 
 enum { MAX_VERDICT_LINES = 25 };
 
-/* For the job's output, in at most MAX_VERDICT_LINES. folder is as it is to be shown. */
+/* For the job's output, in at most MAX_VERDICT_LINES. folder is as it is to be shown, or
+ * NULL if nothing could be saved. */
 void text_write_verdict(struct page *page, const struct verdict *verdict, const char *folder);
 
 /* The verdict and all that lies behind it. */
@@ -20,6 +21,7 @@ void text_write_changes(struct page *page, const struct changes *changes, size_t
 /* Parts that these share. */
 void text_write_findings(struct page *page, const struct verdict *verdict, size_t max_victims,
                          size_t max_causes);
+void text_write_causes(struct page *page, const struct verdict *verdict, size_t max_causes);
 void text_write_site_table(struct page *page, const struct verdict *verdict, size_t max_sites);
 void text_write_heading(struct page *page, const char *text);
 void text_write_ranks(struct page *page, const struct verdict *verdict);

@@ -19,7 +19,7 @@ static void write_victims(struct page *page, const struct verdict *verdict, size
     if (verdict->has_failed && (dump->process_count == 0 || !process_is_victim(dump->processes)))
         page_wrap(
             page, TONE_PLAIN,
-            "killed: a process that came and went between two looks, or one of malt-dump's own");
+            "killed: a process that came and went between two readings, or one of malt-dump's own");
     for (size_t i = 0; i < min(verdict->victim_count, shown); i++) {
         const struct process_ref *victim = &verdict->victims[i];
 
@@ -30,17 +30,27 @@ static void write_victims(struct page *page, const struct verdict *verdict, size
         page_line(page, TONE_PLAIN, "and %zu more", verdict->victim_count - shown);
 }
 
+void text_write_causes(struct page *page, const struct verdict *verdict, size_t max_causes)
+{
+    const struct findings *findings = &verdict->findings;
+
+    for (size_t i = 0; i < min(findings->count, max_causes); i++)
+        if (max_causes > CAUSES_SHOWN || i <= findings->is_close ||
+            page->line_count + LINES_PER_SENTENCE < MAX_VERDICT_LINES / 2 + 1)
+            page_wrap(page, i ? TONE_PLAIN : TONE_STRONG, "%s: %s",
+                      i == 0 ? (verdict->has_failed ? "cause" : "finding")
+                      : i == 1 && findings->is_close && verdict->has_failed ? "or"
+                                                                            : "also",
+                      say_finding(verdict, &findings->items[i]).text);
+}
+
 void text_write_findings(struct page *page, const struct verdict *verdict, size_t max_victims,
                          size_t max_causes)
 {
     page_line(page, verdict->has_failed ? TONE_ALARM : TONE_STRONG, "%s",
               words_headline(verdict).text);
     write_victims(page, verdict, max_victims);
-    for (size_t i = 0; i < min(verdict->cause_count, max_causes); i++)
-        if (max_causes > CAUSES_SHOWN ||
-            page->line_count + LINES_PER_SENTENCE < MAX_VERDICT_LINES / 2 + 1)
-            page_wrap(page, i ? TONE_PLAIN : TONE_STRONG, "%s: %s", i ? "also" : "cause",
-                      verdict->causes[i].text);
+    text_write_causes(page, verdict, max_causes);
 }
 
 static size_t count_worth_showing(const struct verdict *verdict, size_t max_sites)
@@ -49,14 +59,14 @@ static size_t count_worth_showing(const struct verdict *verdict, size_t max_site
     size_t count = 0;
 
     /* Such as those of the shell and srun, in a batch script whose steps did the work. */
-    if (verdict->measure == BY_PEAK && verdict->site_count > 0 &&
-        verdict_site_is_trifle(verdict, verdict->sites[0]))
+    if (verdict->measure == BY_PEAK && verdict->sites.count > 0 &&
+        verdict_site_is_minor(verdict, verdict->sites.rows[0]))
         return 0;
-    for (size_t i = 0; i < verdict->site_count; i++)
-        largest = max(largest, amounts_measured(&verdict->sites[i]->all, verdict->measure));
-    while (count < min(verdict->site_count, max_sites) &&
-           amounts_measured(&verdict->sites[count]->all, verdict->measure) >
-               max(largest, verdict->parts_total) / 200)
+    for (size_t i = 0; i < verdict->sites.count; i++)
+        largest = max(largest, site_sums_measured(&verdict->sites.rows[i]->all, verdict->measure));
+    while (count < min(verdict->sites.count, max_sites) &&
+           site_sums_measured(&verdict->sites.rows[count]->all, verdict->measure) >
+               max(largest, verdict->account.total) / 200)
         count++;
     return count;
 }
@@ -68,40 +78,63 @@ void text_write_site_table(struct page *page, const struct verdict *verdict, siz
 
     for (size_t i = 0; i < count; i++)
         width = (int)max((size_t)width,
-                         strlen(words_amount(verdict->sites[i], verdict->measure).text) + 1);
-    if (count > 0 && verdict->node_count > 1)
+                         strlen(words_amount(verdict->sites.rows[i], verdict->measure).text) + 1);
+    if (count > 0 && verdict->selection.node_count > 1)
         page_row(page, TONE_FAINT, "%*s %12s  allocated at (sums over %zu nodes)", width,
-                 words_measure(verdict->measure), "growth", verdict->node_count);
+                 words_measure(verdict->measure), "growth", verdict->selection.node_count);
     else if (count > 0)
         page_row(page, TONE_FAINT, "%*s %12s  allocated at", width, words_measure(verdict->measure),
                  "growth");
     for (size_t i = 0; i < count; i++) {
-        const struct merged_site *site = verdict->sites[i];
-        bool is_burst = verdict->burst.exists && site->here.burst > site->here.resident / 2;
+        const struct site_row *site = verdict->sites.rows[i];
+        bool is_burst = site->here.in_burst > site->here.resident.bytes / 2;
 
         page_line(page, TONE_PLAIN, "%*s %12s  %s", width,
                   words_amount(site, verdict->measure).text,
                   is_burst             ? "burst"
                   : site->all.rate > 0 ? figure_rate(site->all.rate).text
                                        : "-",
-                  words_path(&site->path, page_room(page, (size_t)width + 15)).text);
+                  name_site(site, page_room(page, (size_t)width + 15)).text);
     }
+}
+
+static void write_verdict(struct page *page, const struct verdict *verdict, size_t max_sites)
+{
+    const struct spread *ranks = &verdict->sites.ranks.held;
+    struct sentence advice = say_advice(verdict, NULL);
+
+    text_write_findings(page, verdict, max_sites ? VICTIMS_SHOWN : 1, max_sites ? CAUSES_SHOWN : 1);
+    text_write_site_table(page, verdict, max_sites);
+    if (ranks->count > 1)
+        page_line(page, TONE_PLAIN, "%zu ranks held %s to %s each, with a median of %s",
+                  ranks->count, BYTES(ranks->min), BYTES(ranks->max), BYTES(ranks->median));
+    if (advice.text[0])
+        page_wrap(page, TONE_GOOD, "advice: %s", advice.text);
+}
+
+/* Long names leave room for fewer. */
+static size_t count_sites_that_fit(const struct page *page, const struct verdict *verdict)
+{
+    size_t sites = SITES_SHOWN;
+
+    for (; sites > 0; sites--) {
+        struct page trial;
+
+        page_open(&trial, page->prefix, false);
+        write_verdict(&trial, verdict, sites);
+        page_close(&trial, NULL);
+        if (trial.line_count < MAX_VERDICT_LINES)
+            break;
+    }
+    return sites;
 }
 
 void text_write_verdict(struct page *page, const struct verdict *verdict, const char *folder)
 {
-    const struct spread *ranks = &verdict->ranks.held;
-
-    text_write_findings(page, verdict, VICTIMS_SHOWN, CAUSES_SHOWN);
-    text_write_site_table(page, verdict, SITES_SHOWN);
-    if (ranks->count > 1)
-        page_line(page, TONE_PLAIN, "%zu ranks held %s to %s each, with a median of %s",
-                  ranks->count, figure_bytes(ranks->least).text, figure_bytes(ranks->most).text,
-                  figure_bytes(ranks->median).text);
-    if (verdict->advice[0])
-        page_wrap(page, TONE_GOOD, "advice: %s", verdict->advice);
+    write_verdict(page, verdict, count_sites_that_fit(page, verdict));
     for (size_t i = 0; i < min(verdict->note_count, NOTES_SHOWN); i++)
         if (page->line_count + LINES_PER_SENTENCE < MAX_VERDICT_LINES)
-            page_wrap(page, TONE_PLAIN, "note: %s", verdict->notes[i]);
-    page_line(page, TONE_PLAIN, "details: malt-dump report %s", folder);
+            page_wrap(page, TONE_PLAIN, "note: %s", say_note(verdict, &verdict->notes[i]).text);
+    if (folder)
+        page_line(page, TONE_PLAIN, "details: malt-dump report %s", folder);
 }

@@ -3,13 +3,32 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define ADD(phrase, ...) text_append((phrase).text, sizeof(phrase).text, __VA_ARGS__)
+#include "lib/base/number.h"
+
+const struct kind_name kind_names[POOL_KIND_COUNT] = {
+    [POOL_HEAP] = {"heap", "live heap"},
+    [POOL_SLACK] = {"retained", "freed, but kept by the allocator"},
+    [POOL_MAPPING] = {"mappings", "anonymous mappings"},
+    [POOL_RUNTIME_HEAP] = {"mappings", "a runtime's own heap"},
+    [POOL_STACKS] = {"stacks", "stacks"},
+    [POOL_STATIC] = {"static", "static data"},
+    [POOL_COPIED] = {"copied", "pages that forked children copied"},
+    [POOL_SHARED] = {"shared", "shared memory and files in memory"},
+    [POOL_KERNEL] = {"kernel", "kernel and page tables"},
+    [POOL_DIRTY] = {"dirty", "file data waiting to be written"},
+    [POOL_SCHEDULER] = {"scheduler", "the scheduler's own processes"},
+    [POOL_OURS] = {"malt_dump", "malt-dump itself"},
+    [POOL_UNKNOWN] = {"unexplained", "unexplained"},
+};
 
 static struct phrase step_of(const struct job *job)
 {
     struct phrase phrase = {""};
 
-    ADD(phrase, "%s %s", job->scheduler == SCHEDULER_NONE ? "run" : "job", job->id);
+    if (job->array_job[0])
+        ADD(phrase, "job %s_%u", job->array_job, job->array_index);
+    else
+        ADD(phrase, "%s %s", job->scheduler == SCHEDULER_NONE ? "run" : "job", job->id);
     if (!text_starts_with(job->step, "run"))
         ADD(phrase, " step %s", job->step);
     printable_clean(phrase.text);
@@ -31,7 +50,7 @@ static void add_subjects(struct phrase *phrase, const struct dump *dump)
 
     while (count < dump->process_count && dump->processes[count].is_subject)
         count++;
-    ADD(*phrase, "saw %s", count ? process_phrase(dump->processes).text : "a process");
+    ADD(*phrase, "saw %s", count ? name_process(dump->processes).text : "a process");
     if (count > 1)
         ADD(*phrase, " and %zu more", count - 1);
     ADD(*phrase, count == 1 ? ", " : " ");
@@ -75,6 +94,9 @@ struct phrase words_event(const struct dump *dump)
     } else if (dump->trigger == TRIGGER_PROFILE) {
         ADD(phrase, "had requested %s at its peak, and %s when the profile was written",
             BYTES(dump->peak), BYTES(dump->used));
+    } else if (dump->trigger == TRIGGER_EXIT && dump->limit.source == LIMIT_NODE) {
+        ADD(phrase, "ended, with a peak of %s %s, under no limit but the node's",
+            dump->detail[0] ? "at least" : "about", BYTES(dump->peak));
     } else if (dump->trigger < ARRAY_LENGTH(reached) && reached[dump->trigger]) {
         add_subjects(&phrase, dump);
         ADD(phrase, reached[dump->trigger], dump->detail);
@@ -97,6 +119,18 @@ struct phrase words_event(const struct dump *dump)
     return phrase;
 }
 
+struct phrase words_account(const struct account *account)
+{
+    struct dump dump = *account->view.dump;
+
+    dump.peak = account->peak;
+    /* A process may end before the event that it caused is seen, and the reading is then low. */
+    if (dump.process_count > 0 && dump.processes->fate != FATE_RUNNING &&
+        !dump_is_of_peaks(&dump) && limit_is_of_resident(&dump.limit))
+        dump.used = max(dump.used, account->total - account->by_kind[POOL_OURS]);
+    return words_event(&dump);
+}
+
 struct phrase words_headline(const struct verdict *verdict)
 {
     const struct job *job = &verdict->principal.record->job;
@@ -108,14 +142,14 @@ struct phrase words_headline(const struct verdict *verdict)
                     dump->process_count > 1 ? "%s, in %zu processes," : "%s", job->id,
                     dump->process_count);
 
-    ADD(phrase, " on %s %s", job->node, words_event(dump).text);
+    ADD(phrase, " on %s %s", job->node, words_account(&verdict->account).text);
     if (dump->hit_limit && job->request_form == REQUEST_PER_CPU && job->request_bytes > 0 &&
         dump->limit.bytes > job->request_bytes && dump->limit.bytes % job->request_bytes == 0)
         ADD(phrase, " (%" PRIu64 " CPUs x %" PRIu64 "M)", dump->limit.bytes / job->request_bytes,
             job->request_bytes / MIB);
-    if (verdict->failed_node_count > 1)
-        ADD(phrase, "; %zu more %s failed too", verdict->failed_node_count - 1,
-            verdict->failed_node_count == 2 ? "node" : "nodes");
+    if (verdict->selection.failed_node_count > 1)
+        ADD(phrase, "; %zu more %s failed too", verdict->selection.failed_node_count - 1,
+            verdict->selection.failed_node_count == 2 ? "node" : "nodes");
     printable_clean(phrase.text);
     return phrase;
 }
@@ -132,41 +166,33 @@ struct phrase words_victim(const struct process_ref *victim, const struct job *s
         ADD(phrase, has_rivals ? "killed, one of: " : "killed, perhaps: ");
     else
         ADD(phrase, was_killed ? "killed: " : "failed: ");
-    ADD(phrase, "%s", process_phrase(process).text);
+    ADD(phrase, "%s", name_process(process).text);
     if (strcmp(victim->view.record->job.step, subject->step) != 0)
         ADD(phrase, " in step %s", victim->view.record->job.step);
     if (strcmp(victim->view.record->job.node, subject->node) != 0)
         ADD(phrase, " on %s", victim->view.record->job.node);
     ADD(phrase, ", ");
-    if (process->held)
-        ADD(phrase, "holding ~%s ", BYTES(process->held));
+    if (victim->held)
+        ADD(phrase, "holding ~%s ", BYTES(victim->held));
     ADD(phrase, "after %s", figure_duration(process->age_s).text);
     printable_clean(phrase.text);
     return phrase;
 }
 
-struct figure words_amount(const struct merged_site *site, enum measure measure)
+struct figure words_amount(const struct site_row *site, enum measure measure)
 {
-    const struct amounts *all = &site->all;
+    const struct amount *resident = &site->all.resident;
     struct figure figure;
 
-    if (measure_is_resident(measure) && all->high - all->low > all->high / 3 && all->high >= MIB)
-        text_format(figure.text, sizeof figure.text, "%s-%s", BYTES(all->low), BYTES(all->high));
+    if (measure_is_resident(measure) && resident->high - resident->low > resident->high / 3 &&
+        resident->high >= MIB)
+        text_format(figure.text, sizeof figure.text, "%s-%s", BYTES(site->range.low),
+                    BYTES(site->range.high));
     else
         text_format(figure.text, sizeof figure.text, "%s%s",
-                    measure_is_resident(measure) || site->is_estimate ? "~" : "",
-                    BYTES(amounts_measured(all, measure)));
+                    measure_is_resident(measure) || site->all.variance > 0 ? "~" : "",
+                    BYTES(site_sums_measured(&site->all, measure)));
     return figure;
-}
-
-struct phrase words_path(const struct call_path *path, size_t room)
-{
-    for (size_t lines = PATH_SHOWN; lines > 2; lines--)
-        if (printable_length(call_path_phrase(path, lines).text) <= room)
-            return call_path_phrase(path, lines);
-    return printable_length(call_path_phrase(path, 2).text) <= room
-               ? call_path_phrase(path, 2)
-               : call_path_phrase_to_application(path);
 }
 
 const char *words_measure(enum measure measure)

@@ -27,6 +27,9 @@ static void check_plan(struct plan *plan)
     TERMINATE(plan->job.id);
     TERMINATE(plan->job.step);
     TERMINATE(plan->job.node);
+    TERMINATE(plan->job.name);
+    TERMINATE(plan->job.user);
+    TERMINATE(plan->job.array_job);
     TERMINATE(plan->limits.tree.mount);
     TERMINATE(plan->limits.tree.root);
     TERMINATE(plan->limits.task_cgroup);
@@ -46,6 +49,7 @@ static void check(struct state *state, size_t file_size)
     check_plan(&state->plan);
     state->process_count = (uint32_t)min(min(state->process_count, MAX_WATCHED),
                                          excess(file_size, sizeof *state) / sizeof(struct watched));
+    inputs_check(&state->inputs);
     TERMINATE(state->written.folder);
     TERMINATE(state->written.tag);
     for (struct gauge *gauge = state->gauges; gauge < state->gauges + MAX_LIMITS; gauge++) {
@@ -65,7 +69,10 @@ static void check(struct state *state, size_t file_size)
         TERMINATE(process->status.cpus);
         TERMINATE(process->status.memory_nodes);
         TERMINATE(process->scan.static_path);
-        TERMINATE(process->scan.shared_path);
+        TERMINATE(process->scan.segments.path);
+        process->scan.segments.count = (uint32_t)min(process->scan.segments.count, HELD_SEGMENTS);
+        process->anonymous_history.doublings %= HISTORY_MAX_DOUBLINGS;
+        process->anonymous_history.last_slot %= HISTORY_LENGTH;
         TERMINATE(process->scan.bound_nodes);
         process->scan.site_count = (uint32_t)min(process->scan.site_count, SCANNED_SITES);
         process->resident_history.doublings %= HISTORY_MAX_DOUBLINGS;

@@ -4,6 +4,7 @@
 #ifndef MALT_DUMP_STATE_STATE_H
 #define MALT_DUMP_STATE_STATE_H
 
+#include "lib/inspect/inputs.h"
 #include "lib/inspect/page_scan.h"
 #include "lib/launch/plan.h"
 #include "lib/record/record.h"
@@ -42,8 +43,10 @@ struct watched {
         uint32_t count, call;
         uint64_t time_us, clearing_us, later_bytes;
     } failure;
-    struct history resident_history, virtual_history; /* since origin.started_us */
+    struct history resident_history, anonymous_history,
+        virtual_history; /* since origin.started_us */
     struct page_scan scan;
+    uint64_t highest_scanned; /* watched_own_bytes, at any attempt to scan it */
     uint64_t scanned_us, used_at_scan,
         shared_at_scan; /* of the last attempt; the limit's figures */
 };
@@ -114,6 +117,7 @@ struct state {
     uint64_t node_free_at_start, node_cache_at_start, node_available;
     struct history node_free, node_swap, node_cache;
     struct gauge gauges[MAX_LIMITS];
+    struct inputs inputs;
     uint32_t event_count;
     struct event events[EVENT_SLOTS];
     struct written written;

@@ -27,6 +27,9 @@ struct job {
     double started_at; /* this step, in seconds since 1970 */
     double ends_at;    /* the time limit; 0 if unknown */
     double time_limit_s;
+    char name[64], user[64];
+    char array_job[24]; /* empty unless it is a task of an array */
+    uint32_t array_index;
 };
 
 #endif

@@ -69,6 +69,7 @@ static void identify(struct watched *process)
 
     proc_read_origin(process->pid, &process->origin);
     process->scan = (struct page_scan){0};
+    process->highest_scanned = 0;
     if (role_of(name) != ROLE_JOB) {
         if (!process->is_task)
             process->role = role_of(name);
@@ -115,6 +116,8 @@ static void update(struct watch *watch, struct watched *process)
         process->lock_limit = proc_read_limit(process->pid, "Max locked memory");
     history_record(&process->resident_history, excess(watch->now_us, process->origin.started_us),
                    status.memory.resident);
+    history_record(&process->anonymous_history, excess(watch->now_us, process->origin.started_us),
+                   status.memory.anonymous);
     history_record(&process->virtual_history, excess(watch->now_us, process->origin.started_us),
                    status.memory.virtual_size);
 }

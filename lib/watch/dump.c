@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/account/account.h"
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
 #include "lib/capture/capture.h"
@@ -184,6 +185,18 @@ static void name_profiles(struct capture *capture, const char *tag)
     }
 }
 
+static uint64_t held_by(const struct capture *capture, size_t index)
+{
+    struct account account;
+
+    account_create(&account, (struct view){&capture->record, &capture->dump}, &(struct map){0});
+
+    uint64_t held = account_held(&account, &capture->dump.processes[index]);
+
+    account_clear(&account);
+    return held;
+}
+
 static int write_profile(struct watch *watch, struct capture *capture, size_t index,
                          struct error *err)
 {
@@ -208,6 +221,7 @@ static int write_profile(struct watch *watch, struct capture *capture, size_t in
         output.file,
         &(struct profile){&capture->record,
                           &capture->dump.processes[index],
+                          held_by(capture, index),
                           member->ledger,
                           &capture->builder,
                           {&watched->resident_history, &watched->virtual_history,
@@ -216,6 +230,16 @@ static int write_profile(struct watch *watch, struct capture *capture, size_t in
                           {since_process, since_process, since_step, since_step, since_step}});
     ledger_destroy(member->ledger);
     return output_commit(&output, err);
+}
+
+/* What a request depends on, and only the scheduler can tell. */
+static void complete_job(struct state *state, struct capture *capture)
+{
+    if (state->plan.job.scheduler == SCHEDULER_SLURM && !state->written.asked_scheduler) {
+        state->written.asked_scheduler = true;
+        slurm_complete_job(&state->plan.job);
+    }
+    capture->record.job = state->plan.job;
 }
 
 static void write_details(struct watch *watch, struct capture *capture, const struct event *event,
@@ -234,17 +258,19 @@ static void write_details(struct watch *watch, struct capture *capture, const st
     if (speaks && trigger_is_failure(event->trigger))
         notice_of_findings(stderr, &capture->record, &capture->dump, state->written.folder,
                            state->plan.workdir);
-    if (speaks && (trigger_is_failure(event->trigger) || event->trigger == TRIGGER_EXIT) &&
-        state->plan.job.scheduler == SCHEDULER_SLURM && !state->written.asked_scheduler) {
-        state->written.asked_scheduler = true;
-        slurm_complete_job(&state->plan.job);
-    }
+    if (speaks && (trigger_is_failure(event->trigger) || event->trigger == TRIGGER_EXIT))
+        complete_job(state, capture);
     capture->record.job = state->plan.job;
-
     /* The profiles' frames come after those that the record needs. */
     in_record.frames = capture->dump.frames;
     in_record.modules = capture->dump.modules;
     write_record(state, &capture->record, event->place, &in_record);
+    /* After the names are safe, since the input's file system may hang. */
+    if (speaks && trigger_is_kill(event->trigger) && in_record.input_count > 0) {
+        for (size_t i = 0; i < in_record.input_count; i++)
+            inputs_find_further_files(&in_record.inputs[i], &in_record);
+        write_record(state, &capture->record, event->place, &in_record);
+    }
     for (size_t i = 0; i < capture->member_count; i++) {
         if (capture->members[i].gets_profile && write_profile(watch, capture, i, &err) < 0) {
             complain(state, &err, "some profiles are missing");
@@ -306,7 +332,8 @@ void dump_write(struct watch *watch, struct state *copy, struct event *event)
                       speakers_include(state, trigger_is_failure(event->trigger), false));
     } else if (!is_saved && event->is_announced && trigger_is_failure(event->trigger)) {
         resolve_names(watch, &capture.dump);
-        notice_of_findings(stderr, &capture.record, &capture.dump, NULL, NULL);
+        complete_job(state, &capture);
+        notice_of_verdict(stderr, &capture.record, &capture.dump);
     }
     if (state->plan.options.syslog && trigger_is_failure(event->trigger) &&
         !state->written.told_syslog) {

@@ -40,9 +40,41 @@ static void take_look(struct watch *watch, struct watched *process)
     request.ledger = ledger;
     page_scan_take(&request, &process->scan);
     process->scanned_us = watch->now_us;
+    process->highest_scanned = max(process->highest_scanned, watched_own_bytes(process));
     process->used_at_scan = usage->used;
     process->shared_at_scan = usage->shared;
     ledger_destroy(ledger);
+}
+
+/* What a process gains after its last scan is what a kill leaves in doubt. These scans need no
+ * budget, since a process can reach only so many new highs. */
+void looks_renew_at_new_highs(struct watch *watch)
+{
+    enum { HIGHS_PER_LIMIT = 12 };
+    uint64_t limit = state_limit(watch->state);
+
+    EACH_WATCHED (process, watch->state) {
+        if (process->role == ROLE_JOB && process->is_alive &&
+            watched_own_bytes(process) >
+                process->highest_scanned + max(limit / HIGHS_PER_LIMIT, MIB))
+            take_look(watch, process);
+    }
+}
+
+void looks_follow_inputs(struct watch *watch)
+{
+    struct state *state = watch->state;
+    uint64_t used = state_main_gauge(state)->fill;
+    pid_t readers[MAX_INPUT_READERS];
+    size_t count = 0;
+
+    if (!inputs_are_due(&state->inputs, watch->now_us, used, state_limit(state)))
+        return;
+    EACH_WATCHED (process, state) {
+        if (process->role == ROLE_JOB && process->is_alive && count < MAX_INPUT_READERS)
+            readers[count++] = process->pid;
+    }
+    inputs_follow(&state->inputs, readers, count, watch->now_us, used);
 }
 
 bool looks_renew_stalest(struct watch *watch)

@@ -163,6 +163,10 @@ static void turn(struct loop *loop)
     }
     pace_note_reading(&loop->pace, watch);
     events_serve(watch);
+    if (is_calm && !watch->unexplained_kill_us) {
+        looks_follow_inputs(watch);
+        looks_renew_at_new_highs(watch);
+    }
     renew_looks(loop);
 }
 

@@ -45,6 +45,7 @@ void pace_note_census(struct pace *pace, struct watch *watch)
     watch->is_moving = difference(fill, pace->fill_at_census) > state_limit(watch->state) / 200;
     pace->census_us = watch->now_us;
     pace->fill_at_census = fill;
+    pace->highest_at_census = max(pace->highest_at_census, fill);
 }
 
 bool pace_allows_kill_check(struct pace *pace, const struct watch *watch)
@@ -116,6 +117,10 @@ uint64_t pace_wait_for_census_us(struct pace *pace, const struct watch *watch)
         period = min(period, POLLING_US / 2);
         share = min(share, watch->ledgers_removed > 2 ? CENSUS_SHARE_FLOODED : CENSUS_SHARE_BUSY);
     }
+
+    /* A new high is followed whatever the budget says: a job can reach only so many. */
+    if (fill > pace->highest_at_census + limit / 16)
+        return 0;
 
     uint64_t wait = max(excess(pace->census_us + period, watch->now_us),
                         budget_wait_us(&pace->census, share, watch->now_us));

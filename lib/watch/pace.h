@@ -11,7 +11,7 @@ enum { SHORTEST_PAUSE_US = 8000 };
 
 struct pace {
     struct budget gauges, kills, census, looks;
-    uint64_t census_us, fill_at_census;
+    uint64_t census_us, fill_at_census, highest_at_census;
     uint64_t reading_us, fill_at_reading;
     double rise_per_us;
     struct timespec spool_changed;

@@ -46,7 +46,7 @@ void publish_verdict(const struct publication *publication)
     /* A job may have had thousands of steps before this one. */
     double age_s = clock_seconds(clock_read_us(CLOCK_REALTIME)) - publication->since;
     struct collection collection = {
-        .trim = verdict_trim, .context = &focus, .span_s = age_s + CLOCK_SKEW_SECONDS};
+        .trim = selection_trim, .context = &focus, .span_s = age_s + CLOCK_SKEW_SECONDS};
 
     for (size_t i = 0; i < ARRAY_LENGTH(publication->folders); i++)
         if (publication->folders[i] && publication->folders[i][0] &&

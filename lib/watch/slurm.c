@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "lib/base/number.h"
 #include "lib/system/scontrol.h"
 #include "lib/watch/watch_private.h"
 
@@ -54,8 +55,24 @@ void slurm_complete_job(struct job *job)
     if (!scontrol_show("job", job->id, text, sizeof text))
         return;
     read_job(text, job);
+
+    const char *name = scontrol_field(text, "Partition", "Partition");
+    char partition[128];
+
+    text_copy(partition, sizeof partition, name ? name : "");
+    partition[strcspn(partition, " ,\n")] = '\0';
     if (scontrol_show("node", job->node, text, sizeof text))
-        job->node_memory = parse_memory(scontrol_field(text, "RealMemory", "RealMemory"));
+        job->node_memory =
+            excess(parse_memory(scontrol_field(text, "RealMemory", "RealMemory")),
+                   parse_memory(scontrol_field(text, "MemSpecLimit", "MemSpecLimit")));
+    if (partition[0] && scontrol_show("partition", partition, text, sizeof text)) {
+        /* The line begins with one of two fields, by the form of the partition's default. */
+        const char *field = strstr(text, " MaxMemPerNode=");
+        uint64_t allowed = parse_memory(field ? field + strlen(" MaxMemPerNode=") : NULL);
+
+        if (allowed && (!job->node_memory || allowed < job->node_memory))
+            job->node_memory = allowed;
+    }
 }
 
 bool slurm_config_mentions(const char *word)

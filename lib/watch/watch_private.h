@@ -50,6 +50,8 @@ void ledgers_remove(struct watch *watch, struct watched *process);
 
 /* looks.c: returns false if no process needed one. */
 bool looks_renew_stalest(struct watch *watch);
+void looks_renew_at_new_highs(struct watch *watch);
+void looks_follow_inputs(struct watch *watch);
 
 /* gauges.c: the use of each limit. */
 struct gauge_reading {

@@ -210,7 +210,7 @@ wait_until_seen() {
 
     wait "$started" || true
     wait_until report --spool="$PWD/spool" 31.2
-    expect '.outcome == "killed" and .limit_bytes == (100 | mib) and (.request | test("^request_memory=1[12]0M$"))'
+    expect '.outcome == "killed" and .limit_bytes == (100 | mib) and (.request | test("^request_memory=2[23]0M$"))'
     expect_site 0 load_table leak.c table
     expect_no_leftovers
 }
@@ -229,5 +229,5 @@ wait_until_seen() {
 
 @test "under Grid Engine the advice is about h_vmem, per slot" {
     JOB_ID=9 SGE_JOB_SPOOL_DIR=/x NSLOTS=2 refused 139 '-v 409600' "$PROGRAMS/refusals" large
-    expect '.job == "9" and .limit_source == "rlimit" and (.request | test("^h_vmem=3[45]0M$"))'
+    expect '.job == "9" and .limit_source == "rlimit" and (.request | test("^h_vmem=6[14]0M$"))'
 }

@@ -36,14 +36,14 @@ strip_names() {
     [[ $(TERM=xterm NO_COLOR=1 script -qec 'malt-dump report out' /dev/null </dev/null) != *$'\e'* ]]
 }
 
-@test "without debug information there is the symbol, or the offset, and a hint" {
+@test "without debug information there is the symbol, or the program and the blocks' size, and a hint" {
     build_leak
     profile_leak
     expect_text "$(<log)" 'remember \(leak\) < main \(leak\).*compile it with -g'
     strip leak
     rm -r out
     profile_leak
-    expect_text "$(<log)" 'leak\+0x[0-9a-f]+ < leak\+0x[0-9a-f]+.*compile it with -g'
+    expect_text "$(<log)" 'leak \(blocks of 64.0 KiB\).*leak \(blocks of 10.0 MiB\).*compile it with -g'
 }
 
 @test "lines are found in a program that is not position-independent, from clang, or with a separate debug file" {
@@ -91,7 +91,7 @@ strip_names() {
     : >out/node-empty.json
     echo '{"name": "package"}' >out/node-foreign.json
     echo '<html>' >out/node-markup.json
-    jq '.format = 2' "$record" >out/node-newer.json
+    jq '.format = 99' "$record" >out/node-newer.json
     jq '.dumps[0].stacks = []' "$record" >out/node-lacking.json
     python3 -c 'print("[" * 100000)' >out/node-nested.json
     truncate -s 1G out/node-large.json

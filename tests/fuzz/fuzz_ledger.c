@@ -68,13 +68,14 @@ static void use(int fd, const struct ledger *ledger)
     FILE *sink = fopen("/dev/null", "w");
     size_t thread_count;
 
-    process->held = 2 * MIB;
+    process->memory.anonymous = 2 * MIB;
     process->age_s = 0;
-    sites_capture(&builder, process, fd, ledger, &(struct page_scan){0}, false, 8);
+    sites_capture(&builder, process, fd, ledger, &(struct page_scan){0}, 8);
     builder_stack(&builder, ledger, ledger->header.failure.frames, ledger->header.failure.depth,
                   false);
     profile_write(sink, &(struct profile){&record,
                                           process,
+                                          2 * MIB,
                                           ledger,
                                           &builder,
                                           {&nothing, &nothing, &nothing, &nothing, &nothing},

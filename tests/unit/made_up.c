@@ -55,8 +55,9 @@ struct process *made_up_process(struct record *record, int32_t rank, const char 
         .allocator = memory_string("libc.so.6"),
         .fate = dump->process_count == 1 && trigger_is_failure(dump->trigger) ? FATE_VICTIM
                                                                               : FATE_RUNNING,
+        .is_measured_now = dump->process_count > 1 || !trigger_is_failure(dump->trigger),
         .has_ledger = true,
-        .has_look = true,
+        .has_scan = true,
         .age_s = RUN_SECONDS,
         .threads = 1,
         .static_frame = NO_FRAME,
@@ -81,23 +82,23 @@ void made_up_site(struct record *record, struct process *process, const char *fu
 {
     struct site *site = ARRAY_PUSH(process->sites, process->site_count);
 
-    *site = (struct site){stack_at(record->dumps, function),
-                          false,
-                          last,
-                          0,
-                          last,
-                          blocks,
-                          blocks,
-                          last,
-                          last,
-                          last,
-                          memory_zeroed(SLOTS, sizeof(uint32_t)),
-                          SLOTS};
+    *site = (struct site){.stack = stack_at(record->dumps, function),
+                          .live = last,
+                          .at_peak = last,
+                          .blocks = blocks,
+                          .allocations = blocks,
+                          .allocated = last,
+                          .large = last,
+                          .scan = {last, last, .idle_s = first < last ? 0 : RUN_SECONDS},
+                          .history_kib = memory_zeroed(SLOTS, sizeof(uint32_t)),
+                          .history_length = SLOTS};
     for (uint64_t slot = 0; slot < SLOTS; slot++)
         site->history_kib[slot] = (uint32_t)((first + (last - first) * (slot + 1) / SLOTS) / KIB);
     process->live += last;
-    process->held += last;
-    process->parts.heap += last;
+    process->memory.anonymous += last;
+    process->scan.own += last;
+    process->scan.in_sites += last;
+    process->scan.live += last;
     record->dumps->usage.anonymous += last;
     record->dumps->usage.used += last;
 }

@@ -3,8 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/capture/reconcile.h"
 #include "lib/inspect/areas.h"
+#include "lib/inspect/page_scan.h"
 #include "lib/inspect/pagemap.h"
 #include "tests/unit/unit.h"
 
@@ -44,7 +44,7 @@ TEST(pages_that_a_new_child_shares_are_still_its_parents)
 {
     static volatile char data[64 * MIB];
     struct scan_request request = {.pid = getpid(), .status_fd = proc_open(getpid(), "status")};
-    struct page_scan look;
+    struct page_scan scan = {0};
 
     for (size_t at = 0; at < sizeof data; at += 4 * KIB)
         data[at] = 1;
@@ -52,12 +52,12 @@ TEST(pages_that_a_new_child_shares_are_still_its_parents)
     assert_true(child >= 0);
     if (child == 0)
         _exit(pause());
-    bool has_looked = page_scan_take(&request, &look);
+    bool has_scanned = page_scan_take(&request, &scan);
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     close(request.status_fd);
-    assert_true(has_looked);
-    assert_near(look.statics, sizeof data, sizeof data / 8);
+    assert_true(has_scanned);
+    assert_near(scan.statics, sizeof data, sizeof data / 8);
 }
 
 TEST(mappings_are_told_apart)
@@ -88,64 +88,33 @@ TEST(mappings_are_told_apart)
     fclose(maps);
 }
 
-TEST(an_array_that_was_seen_untouched_is_not_blamed_for_what_came_later)
+TEST(pages_that_were_only_read_are_not_resident)
 {
-    struct page_scan look = {.own = 40 * MIB,
-                             .in_sites = 40 * MIB,
-                             .site_count = 2,
-                             .sites = {{1, 500 * MIB, 4 * KIB}, {2, 40 * MIB, 40 * MIB - 4 * KIB}}};
-    struct claim claims[] = {{1, false, 0, 500 * MIB, 1}, {2, false, 0, 70 * MIB, 70}};
-    struct parts parts;
+    enum { SIZE = 64 << 20 };
+    static struct ledger_stack stack = {.live_bytes = SIZE};
+    volatile char *table =
+        mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct ledger ledger = {.header.counts = {[LEDGER_STACKS] = 1, [LEDGER_BLOCKS] = 1},
+                            .stacks = &stack};
+    struct ledger_block block = {(uintptr_t)table, SIZE, .state = BLOCK_MAPPING, .probability = 1};
+    struct scan_request request = {getpid(), proc_open(getpid(), "status"),
+                                   memfd_create("ledger", 0), &ledger};
+    struct ledger_extent extents[LEDGER_SECTION_COUNT];
+    struct page_scan scan = {0};
 
-    reconcile(claims, 2, &look, 100 * MIB, true, &parts);
-    assert_int_equal(claims[0].resident, 4 * KIB);
-    assert_near(claims[0].high, 60 * MIB, 8 * KIB);
-    assert_int_equal(claims[1].resident, 70 * MIB);
-    assert_near(parts.heap, 70 * MIB, 8 * KIB); /* the other 30 MiB stay unexplained */
-}
-
-TEST(with_no_look_a_vast_request_gets_only_what_is_left)
-{
-    struct claim claims[] = {
-        {1, false, 0, 4 * GIB, 1}, {2, false, 0, 90 * MIB, 1}, {3, false, 8 * MIB, 0, 0}};
-    struct parts parts;
-
-    reconcile(claims, 3, &(struct page_scan){0}, 100 * MIB, true, &parts);
-    assert_int_equal(claims[0].resident, 2 * MIB);
-    assert_int_equal(claims[1].resident, 90 * MIB);
-    assert_int_equal(claims[1].low, 0);
-    assert_int_equal(claims[2].low, 8 * MIB);
-}
-
-TEST(whatever_the_input_ranges_hold_their_estimate_and_parts_fit)
-{
-    unsigned seed = 1;
-
-    for (int round = 0; round < 5000; round++) {
-        struct page_scan look = {.site_count = 3};
-        struct claim claims[4];
-        struct parts parts;
-        uint64_t sum = 0;
-
-        for (uint32_t i = 0; i < ARRAY_LENGTH(claims); i++) {
-            claims[i] = (struct claim){i, i % 2, rand_r(&seed) % 20 * MIB,
-                                       rand_r(&seed) % 200 * MIB, rand_r(&seed) % 20};
-            look.sites[i] = (struct scanned_site){i, (1 + rand_r(&seed) % 200) * MIB, 0};
-            look.sites[i].resident = (uint64_t)rand_r(&seed) % look.sites[i].live;
-            look.in_sites += look.sites[i].resident;
-        }
-        look.stacks = rand_r(&seed) % 100 * MIB;
-        look.own = look.in_sites + look.stacks;
-
-        uint64_t held = rand_r(&seed) % 900 * MIB;
-        reconcile(claims, ARRAY_LENGTH(claims), &look, held, true, &parts);
-        for (size_t i = 0; i < ARRAY_LENGTH(claims); i++) {
-            assert_in_range(claims[i].resident, claims[i].low, claims[i].high);
-            assert_true(claims[i].high <= claims[i].small + claims[i].large);
-            sum += claims[i].resident;
-        }
-        assert_true(sum <= held && parts.heap + parts.mappings + parts.stacks <= held);
-    }
+    ledger_layout(false, extents);
+    assert_int_equal(
+        pwrite(request.ledger_fd, &block, sizeof block, (off_t)extents[LEDGER_BLOCKS].offset),
+        sizeof block);
+    madvise((void *)table, SIZE, MADV_HUGEPAGE);
+    for (size_t at = 0; at < SIZE; at += 4 * KIB)
+        (void)table[at];
+    assert_true(page_scan_take(&request, &scan));
+    assert_int_equal(scan.sites[0].live, SIZE);
+    assert_int_equal(scan.sites[0].resident, 0);
+    munmap((void *)table, SIZE);
+    close(request.status_fd);
+    close(request.ledger_fd);
 }
 
 int main(void)
@@ -155,9 +124,7 @@ int main(void)
         cmocka_unit_test(scattered_pages_are_estimated),
         cmocka_unit_test(pages_that_a_new_child_shares_are_still_its_parents),
         cmocka_unit_test(mappings_are_told_apart),
-        cmocka_unit_test(an_array_that_was_seen_untouched_is_not_blamed_for_what_came_later),
-        cmocka_unit_test(with_no_look_a_vast_request_gets_only_what_is_left),
-        cmocka_unit_test(whatever_the_input_ranges_hold_their_estimate_and_parts_fit)};
+        cmocka_unit_test(pages_that_were_only_read_are_not_resident)};
 
     return cmocka_run_group_tests_name("residency", tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
 #include "lib/base/memory.h"
+#include "lib/render/sentences.h"
 #include "lib/render/text.h"
 #include "lib/symbols/demangle.h"
 #include "tests/unit/made_up.h"
@@ -24,8 +25,9 @@ static void judge(struct record *records, size_t count)
     for (char *fold; (fold = strstr(text, "\n  "));)
         memmove(fold, fold + 2, strlen(fold + 2) + 1);
     kinds[0] = '\0';
-    for (size_t i = 0; i < verdict->cause_count; i++)
-        text_append(kinds, sizeof kinds, i ? " %s" : "%s", verdict->causes[i].kind);
+    for (size_t i = 0; i < verdict->findings.count; i++)
+        text_append(kinds, sizeof kinds, i ? " %s" : "%s",
+                    cause_names[verdict->findings.items[i].cause]);
     verdict_destroy(verdict);
     for (size_t i = 0; i < count; i++)
         record_clear(&records[i]);
@@ -44,8 +46,9 @@ TEST(growth_is_extended_to_the_time_limit_in_the_form_of_the_request)
     assert_string_equal(kinds, "growth");
     assert_contains(text, "(4 CPUs x 1000M)");
     assert_contains(text, "about 1000 MiB/h at leak app.c:4");
-    /* 4000 now, 3000 in three more hours and a tenth of that to spare, over four CPUs. */
-    assert_contains(text, "to reach the 4h time limit unfixed, ask for --mem-per-cpu=1900M");
+    /* 4000 now and 3000 in three more hours, with an eighth to spare, over four CPUs. */
+    assert_contains(text, "to reach the 4h time limit unfixed it needs about 6.8 GiB, so ask for "
+                          "--mem-per-cpu=2000M");
 }
 
 TEST(growth_early_in_a_job_may_be_loading_and_gets_a_request_to_try)
@@ -57,7 +60,9 @@ TEST(growth_early_in_a_job_may_be_loading_and_gets_a_request_to_try)
     record.dumps->time_s = process->age_s = 12;
     process->slot_s = 1;
     judge(&record, 1);
-    assert_contains(text, "being loaded, try --mem=2000M. If not, to reach the 4h time limit");
+    assert_contains(text, "a leak cannot be told from data that are being loaded");
+    assert_contains(text, "if it is loading, try --mem=2000M (a guess");
+    assert_null(strstr(text, "time limit"));
 }
 
 TEST(a_large_request_on_top_of_growth_is_named_too)
@@ -70,8 +75,8 @@ TEST(a_large_request_on_top_of_growth_is_named_too)
     memset(process->sites[1].history_kib, 0,
            (process->sites[1].history_length - 1) * sizeof(uint32_t));
     judge(&record, 1);
-    assert_string_equal(kinds, "growth");
-    assert_contains(text, "At the very end, joined app.c:6 requested 400 MiB more");
+    assert_string_equal(kinds, "growth too-small");
+    assert_contains(text, "about 400 MiB, is at joined app.c:6");
 }
 
 TEST(copies_that_fit_are_not_blamed_for_one_ranks_buffer)
@@ -87,7 +92,7 @@ TEST(copies_that_fit_are_not_blamed_for_one_ranks_buffer)
             made_up_site(&record, process, "gather", 50 * MIB, 50 * MIB, 1);
     }
     judge(&record, 1);
-    assert_string_equal(kinds, "imbalance too-small");
+    assert_string_equal(kinds, "imbalance");
 }
 
 TEST(a_healthy_jobs_request_holds_its_largest_step)
@@ -103,12 +108,12 @@ TEST(a_healthy_jobs_request_holds_its_largest_step)
     text_copy(records[0].job.step, sizeof records[0].job.step, BATCH_STEP);
     struct verdict *of_job = verdict_create(records, 2, &(struct focus){.step = BATCH_STEP});
     struct verdict *of_step = verdict_create(records, 2, &(struct focus){.step = "0"});
-    assert_string_equal(of_job->request, "--mem=1900M");
-    assert_contains(of_step->advice, "for this step alone");
+    assert_string_equal(say_request(of_job, NULL).text, "--mem=1900M");
+    assert_contains(say_advice(of_step, NULL).text, "for this step alone");
     verdict_destroy(of_job);
     text_copy(records[1].dumps->detail, sizeof records[1].dumps->detail, DETAIL_FAILED);
     of_job = verdict_create(records, 2, &(struct focus){.step = BATCH_STEP});
-    assert_string_equal(of_job->request, "");
+    assert_string_equal(say_request(of_job, NULL).text, "");
     verdict_destroy(of_job);
     verdict_destroy(of_step);
     record_clear(&records[0]);
@@ -133,7 +138,8 @@ TEST(more_than_the_node_has_becomes_fewer_tasks_per_node)
         made_up_site(&record, made_up_process(&record, rank, "./app"), "leak", 4 * GIB, 5 * GIB,
                      100000);
     judge(&record, 1);
-    assert_contains(text, "this node has only 64.0 GiB: use more nodes, with --ntasks-per-node=7");
+    assert_contains(text,
+                    "can get only 64.0 GiB on this node: use more nodes, with --ntasks-per-node=7");
 }
 
 TEST(copies_of_which_not_one_fits_are_not_called_replicated)
@@ -145,7 +151,7 @@ TEST(copies_of_which_not_one_fits_are_not_called_replicated)
         struct process *process = made_up_process(&record, rank, "./app");
 
         made_up_site(&record, process, "field", 50 * MIB, 50 * MIB, 1);
-        process->live = process->sites->live = 96 * MIB;
+        process->live = process->sites->live = process->sites->large = 99 * MIB;
     }
     judge(&record, 1);
     assert_string_equal(kinds, "too-small");
@@ -157,7 +163,7 @@ TEST(shared_memory_comes_after_larger_private_mappings)
     struct process *process = made_up_process(&record, 0, "./app");
 
     made_up_site(&record, process, "field", 64 * MIB, 64 * MIB, 1);
-    process->parts = (struct parts){.mappings = 64 * MIB};
+    process->sites->kind = SITE_MAPPING;
     record.dumps->usage.shared = 36 * MIB;
     record.dumps->usage.used += 36 * MIB;
     judge(&record, 1);
@@ -217,11 +223,26 @@ TEST(a_heap_setting_as_large_as_the_limit)
 {
     struct record record = made_up_record(0, 3 * GIB);
 
-    made_up_site(&record, made_up_process(&record, 0, "java -Xmx1g -Xmx3G App"), "commit", GIB,
-                 3 * GIB, 100);
+    struct process *java = made_up_process(&record, 0, "java -Xmx1g -Xmx3G App");
+
+    made_up_site(&record, java, "commit", GIB, 3 * GIB, 100);
+    java->sites->kind = SITE_MAPPING;
+    free(record.dumps->modules->path);
+    record.dumps->modules->path = memory_string("/jdk/libjvm.so");
     judge(&record, 1);
-    assert_true(text_starts_with(kinds, "runtime-heap"));
-    assert_contains(text, "use -Xmx2048m, or ask for --mem=4100M");
+    assert_string_equal(kinds, "runtime-heap");
+    assert_contains(text, "use -Xmx2048m. Otherwise, with that heap full it needs about 3.4 GiB, "
+                          "so ask for --mem=4400M");
+}
+
+TEST(a_heap_setting_is_not_blamed_for_memory_outside_the_heap)
+{
+    struct record record = made_up_record(0, 3 * GIB);
+
+    made_up_site(&record, made_up_process(&record, 0, "java -Xmx3G App"), "deflateInit", 0, 3 * GIB,
+                 10000);
+    judge(&record, 1);
+    assert_string_equal(kinds, "growth");
 }
 
 TEST(a_pool_that_is_sized_by_the_node)
@@ -302,6 +323,7 @@ int main(void)
         cmocka_unit_test(a_kill_below_the_limit_blames_the_node_and_not_the_leak),
         cmocka_unit_test(or_the_binding_to_one_numa_node),
         cmocka_unit_test(a_heap_setting_as_large_as_the_limit),
+        cmocka_unit_test(a_heap_setting_is_not_blamed_for_memory_outside_the_heap),
         cmocka_unit_test(a_pool_that_is_sized_by_the_node),
         cmocka_unit_test(many_nodes_that_die_alike_make_a_short_verdict),
         cmocka_unit_test(names_are_made_readable)};

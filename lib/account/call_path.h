@@ -1,0 +1,41 @@
+/* A call stack as a person reads it. */
+#ifndef MALT_DUMP_ACCOUNT_CALL_PATH_H
+#define MALT_DUMP_ACCOUNT_CALL_PATH_H
+
+#include "lib/record/record.h"
+
+enum { PATH_SHOWN = 3 };
+
+/* Its texts belong to the dump, and are never NULL. */
+struct code_line {
+    const char *function, *file;
+    uint32_t line;
+    const struct module *module; /* or NULL */
+    uint64_t address;
+    bool is_script;
+};
+
+struct call_path {
+    struct code_line *lines; /* innermost first, with inlined calls as lines of their own */
+    size_t count;
+    bool cut;
+
+    /* Its label, which label.h chooses. */
+    size_t shown[PATH_SHOWN]; /* the line that the user can change, and then its callers */
+    size_t shown_count;
+    /* A package's line, where no line of the user's is on the thread's own stack. */
+    const struct code_line *in_package;
+    uint64_t block_size; /* where no frame has a name, this tells the program's sites apart */
+};
+
+/* With no label yet. */
+void call_path_create(struct call_path *path, const struct dump *dump, uint32_t stack);
+void call_path_clear(struct call_path *path);
+
+/* The same for one line of one program, in whichever process and on whichever node. */
+uint64_t line_key(const struct code_line *line, uint64_t key);
+
+/* A function's name without its return type, template arguments and parameters. */
+void function_shorten(const char *function, char *text, size_t size);
+
+#endif

@@ -1,0 +1,69 @@
+/* How much memory a job needs on a node, and the request that gets it. Every request comes from
+ * here. */
+#ifndef MALT_DUMP_DIAGNOSE_NEED_H
+#define MALT_DUMP_DIAGNOSE_NEED_H
+
+#include "lib/diagnose/finding.h"
+
+/* A file whose position the use of memory rose in step with. */
+struct input_fit {
+    const struct input *input;
+    uint64_t read,
+        to_read;        /* bytes, of it and of the further files that the job is known to read */
+    double slope;       /* memory per byte read */
+    bool may_have_more; /* there are further files of its kind, which the job may read too */
+};
+
+/* False if there is no such file. */
+bool need_fit_input(const struct account *account, struct input_fit *fit);
+
+enum basis {
+    BASIS_NONE,     /* more memory cannot help, or nothing says how much */
+    BASIS_GUESS,    /* only the lower bound is known */
+    BASIS_INPUT,    /* the position in its input */
+    BASIS_REQUESTS, /* it had requested its arrays before it began to fill them */
+    BASIS_PEERS,    /* each process becomes as large as the largest */
+    BASIS_SETTING,  /* a runtime's heap becomes as large as its setting */
+    BASIS_LEAK,     /* it grows on until its time limit */
+    BASIS_PEAK,     /* it ran to its end */
+    BASIS_COUNT
+};
+
+struct need {
+    enum basis basis;
+    uint64_t certain;          /* it has held this much */
+    uint64_t expected;         /* by the basis; for a guess, what it had set out to fill */
+    uint64_t advised;          /* with a margin */
+    const struct pool *buffer; /* a block that was being filled, and is too large to count on */
+};
+
+/* For a job that filled its limit. input is NULL if there is no fit. */
+struct need need_after_kill(const struct account *account, const struct finding *first,
+                            const struct input_fit *input);
+
+struct need need_after_exit(uint64_t peak, uint64_t peak_at_most);
+
+enum request_kind {
+    REQUEST_NONE,
+    REQUEST_MEMORY,
+    REQUEST_ALL_OF_NODE, /* less than was advised, but more than it had */
+    REQUEST_LARGER_NODE
+};
+
+/* In the form that the job used: `shares` times `each` on this node. */
+struct memory_request {
+    enum request_kind kind;
+    enum request_form form;
+    uint64_t each, shares;
+    uint64_t node_memory;    /* the most that a job can get here; 0 if unknown */
+    uint64_t tasks_per_node; /* that would fit in all of a node, if a larger one is needed; or 0 */
+};
+
+struct memory_request request_for(const struct view *view, const struct need *need, size_t ranks);
+
+static inline uint64_t request_bytes(const struct memory_request *request)
+{
+    return request->each * request->shares;
+}
+
+#endif
