@@ -111,7 +111,10 @@ static void survey_path(struct survey *survey, const struct call_path *path, uin
     struct candidate *candidate = &survey->candidates[index];
 
     candidate->calls += is_new(&survey->pairs, line_key(line, key));
-    candidate->callers += is_new(&survey->pairs, line_key(&path->lines[caller], ~key));
+    /* The caller may be a wrapper too, so callers are told apart by two lines. */
+    candidate->callers += is_new(
+        &survey->pairs, line_key(&path->lines[caller],
+                                 line_key(&path->lines[min(caller + 1, path->count - 1)], ~key)));
     candidate->smallest = min(candidate->smallest, size);
     candidate->largest = max(candidate->largest, size);
     candidate->calls_wrapper |= at > skip_wrappers(path, 0, &(struct map){0});

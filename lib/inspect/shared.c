@@ -12,6 +12,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/inspect/pagemap.h"
+#include "lib/launch/spool.h"
 #include "lib/ledger/format.h"
 #include "lib/ledger/settings.h"
 
@@ -24,9 +25,12 @@ static bool is_on_tmpfs(const char *path)
     return statfs(path, &system) == 0 && system.f_type == TMPFS_MAGIC;
 }
 
-static bool is_ledger(const char *path)
+static bool is_ours(const char *path)
 {
-    return text_starts_with(path_base(path), LEDGER_PREFIX) && strstr(path, "/" SPOOL_PREFIX);
+    const char *name = path_base(path);
+
+    return (text_starts_with(name, LEDGER_PREFIX) || text_starts_with(name, SPOOL_STEP_PREFIX)) &&
+           strstr(path, "/" SPOOL_PREFIX);
 }
 
 /* By name alone: the file may be deleted, and asking a hung file system would hang the watcher. */
@@ -36,8 +40,8 @@ static bool is_memory_backed(const char *path)
 
     for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
         if (text_starts_with(path, prefixes[i]))
-            return !is_ledger(path);
-    return text_starts_with(path, "/tmp/") && is_on_tmpfs("/tmp") && !is_ledger(path);
+            return !is_ours(path);
+    return text_starts_with(path, "/tmp/") && is_on_tmpfs("/tmp") && !is_ours(path);
 }
 
 static struct segment segment_of(const struct stat *status)
@@ -137,7 +141,7 @@ static void search_folder(struct search *search, const char *folder, int depth)
             continue;
         if (S_ISDIR(status.st_mode) && depth < DEEPEST_FOLDER)
             search_folder(search, path, depth + 1);
-        else if (S_ISREG(status.st_mode) && status.st_ctime >= search->since && !is_ledger(path))
+        else if (S_ISREG(status.st_mode) && status.st_ctime >= search->since && !is_ours(path))
             search->visit(path, segment_of(&status), search->context);
     }
     if (listing)

@@ -231,3 +231,15 @@ wait_until_seen() {
     JOB_ID=9 SGE_JOB_SPOOL_DIR=/x NSLOTS=2 refused 139 '-v 409600' "$PROGRAMS/refusals" large
     expect '.job == "9" and .limit_source == "rlimit" and (.request | test("^h_vmem=6[14]0M$"))'
 }
+
+@test "the notice of a refusal names the call that failed" {
+    refused 1 '-v 400000' "$PROGRAMS/refusals" clears-up-slowly
+    expect_text "$output" "likely address-space; malloc of [0-9.]+ MiB failed at clears_up_slowly refusals.c:$(site_line refusals.c cleared)"
+}
+
+@test "where no folder can be written, the verdict still follows the notice" {
+    touch blocked
+    HOME=$PWD/blocked run -134 malt-dump run --spool="$PWD/spool" --dir=blocked/below "$PROGRAMS/refusals" bad-size
+    expect_text "$output" 'nothing was saved.*cause: malloc of .* failed at .*negative number -40.*advice: check how'
+    expect_no_leftovers
+}

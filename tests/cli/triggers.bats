@@ -139,3 +139,13 @@ has_dumps() { report && expect ".dumps | length == $1 and all(.profiles != [])";
     wait_until is_seen_growing
     kill "$started"
 }
+
+@test "status and a threshold's dump give findings while the job runs" {
+    start_watched --mem-limit=100M --at=60% "$PROGRAMS/leak" 60 20
+    wait_until exists 'out/malt-*'
+    wait_until test -s ready
+    report --dump=1 out
+    expect '.outcome == "ok" and (.causes[0] | .kind == "growth" and .certain == false)'
+    run -0 malt-dump status --spool="$PWD/spool" "$started"
+    expect_text "$output" "finding: .*remember leak.c:$(site_line leak.c leak)"
+}

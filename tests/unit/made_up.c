@@ -102,3 +102,31 @@ void made_up_site(struct record *record, struct process *process, const char *fu
     record->dumps->usage.anonymous += last;
     record->dumps->usage.used += last;
 }
+
+void made_up_array(struct record *record, struct process *process, const char *function,
+                   uint64_t size, uint64_t resident, uint64_t blocks)
+{
+    made_up_site(record, process, function, resident, resident, blocks);
+
+    struct site *site = &process->sites[process->site_count - 1];
+
+    site->live = site->at_peak = site->allocated = site->large = size;
+    site->scan = (struct site_scan){size, resident};
+    site->history_kib[SLOTS - 1] = (uint32_t)(size / KIB);
+    process->live += size - resident;
+    process->scan.live += size - resident;
+}
+
+void made_up_callee(struct record *record, struct site *site, const char *function)
+{
+    struct dump *dump = record->dumps;
+    uint32_t frame = add_frame(dump, function);
+    struct stack *stack = ARRAY_PUSH(dump->stacks, dump->stack_count);
+    const struct stack *caller = &dump->stacks[site->stack];
+
+    *stack = (struct stack){memory_zeroed(caller->frame_count + 1, sizeof frame),
+                            caller->frame_count + 1};
+    stack->frames[0] = frame;
+    memcpy(stack->frames + 1, caller->frames, caller->frame_count * sizeof frame);
+    site->stack = (uint32_t)dump->stack_count - 1;
+}

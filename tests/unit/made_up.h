@@ -15,4 +15,11 @@ struct process *made_up_process(struct record *record, int32_t rank, const char 
 void made_up_site(struct record *record, struct process *process, const char *function,
                   uint64_t first, uint64_t last, uint64_t blocks);
 
+/* The same for blocks that were being filled, and of which the last scan found a part resident. */
+void made_up_array(struct record *record, struct process *process, const char *function,
+                   uint64_t size, uint64_t resident, uint64_t blocks);
+
+/* Puts one more function between the site's stack and the allocator. */
+void made_up_callee(struct record *record, struct site *site, const char *function);
+
 #endif
