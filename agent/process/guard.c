@@ -61,7 +61,7 @@ static SLOW_PATH void begin_process(void)
     uint64_t now = clock_now_us();
 
     agent.pid = kernel_pid();
-    agent.started_us = agent.pid == image.pid ? image.started_us : now;
+    agent.started_us = agent.pid == image.forked_pid ? image.started_us : now;
     agent.interval = image.settings.interval;
     agent.random = hash_word(hash_word(clock_read_us(CLOCK_REALTIME), (uint64_t)agent.pid), now);
 }
@@ -124,6 +124,7 @@ void guard_call_on_own_stack(void (*work)(void *), void *argument)
 void guard_after_fork(void)
 {
     image.forked_pid = kernel_pid();
+    image.started_us = clock_now_us();
     if (agent.pid && agent.pid != image.forked_pid)
         memset(&agent, 0, sizeof agent);
 }

@@ -12,6 +12,7 @@
 #include "lib/base/file.h"
 #include "lib/base/number.h"
 #include "lib/base/text.h"
+#include "lib/ledger/format.h"
 
 enum { MAX_DESCRIPTORS = 64, MAX_OPEN_FILES = 16, MAX_FOLDER_ENTRIES = 20000 };
 
@@ -228,11 +229,15 @@ static const char *after_argument(const char *command, const char *name)
 void inputs_find_further_files(struct input *input, const struct dump *dump)
 {
     const char *arguments = NULL;
+    bool is_cut = false;
     const struct dirent *entry;
     char folder[PATH_MAX];
 
-    for (size_t i = 0; i < dump->process_count && !arguments; i++)
+    for (size_t i = 0; i < dump->process_count && !arguments; i++) {
         arguments = after_argument(dump->processes[i].command, path_base(input->path));
+        is_cut = strlen(dump->processes[i].command) + 2 >= LEDGER_COMMAND_SIZE;
+    }
+    is_cut = is_cut && arguments && strstr(arguments, ending_of(path_base(input->path)));
     text_copy(folder, sizeof folder, input->path);
 
     DIR *listing = path_cut_last(folder) ? opendir(folder) : NULL;
@@ -246,7 +251,9 @@ void inputs_find_further_files(struct input *input, const struct dump *dump)
             continue;
         input->kind_count++;
         input->kind_bytes += (uint64_t)status.st_size;
-        if (arguments && after_argument(arguments, entry->d_name))
+        /* A long command is cut short. A shell's pattern lists the rest of the files in order. */
+        if (arguments && (after_argument(arguments, entry->d_name) ||
+                          (is_cut && strcmp(entry->d_name, path_base(input->path)) > 0)))
             input->named_bytes += (uint64_t)status.st_size;
     }
     if (listing)

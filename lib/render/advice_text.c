@@ -21,7 +21,7 @@ static const struct {
     [REMEDY_FREE_BLOCKS] = {"free", "", "find out why that line's memory is not freed"},
     [REMEDY_JOIN_THREADS] = {"join-threads", "",
                              "join or detach each thread (pthread_join, pthread_detach)"},
-    [REMEDY_BALANCE_RANKS] = {"balance", "", "spread that rank's work more evenly"},
+    [REMEDY_BALANCE_RANKS] = {"balance", "", "make that rank hold no more than the others do"},
     [REMEDY_TASKS_PER_NODE] = {"tasks-per-node", "--ntasks-per-node=#", "use more nodes, with #"},
     [REMEDY_WORKERS] = {"workers", "", "run at most # at once"},
     [REMEDY_WORKER_PER_CPU] =

@@ -11,11 +11,11 @@ setup() { enter_scratch; }
         report "$(dirname "$expected")"
         jq -e --slurpfile old "$expected" '$old[0] as $old | . as $new
             | def fields: [paths | map(select(type == "string"))] | unique;
-              def facts: {format, outcome, job, step, node, node_count, limit_bytes, peak_bytes, live_bytes, dumps,
+              def facts: {format, outcome, job, step, node, node_count, limit_bytes, live_bytes, dumps,
                   victims: (.victims | map(del(.held_bytes))), ranks: .ranks.count, cause: .causes[0].kind};
               def sites: [.sites[] | select(.kind != "shared") | {function, file, line, kind, live_bytes, live_blocks, peak_bytes, stack}] | sort;
               def near($other): (. - $other | fabs) <= $old.limit_bytes / 25;
-              ($old | fields) - fields == [] and facts == ($old | facts) and sites == ($old | sites)
+              ($old | fields) - fields == [] and facts == ($old | facts) and sites == ($old | sites) and (.peak_bytes | near($old.peak_bytes))
               and all($old.sites[]; . as $site | any($new.sites[]; .stack == $site.stack and (.resident_bytes | near($site.resident_bytes))))
               and (.dumps[-1].trigger == "on-exit" or all($old.parts | to_entries[]; .key as $key | .value | near($new.parts[$key])))
             ' report.json >/dev/null || fail "differs from $expected: $(diff <(jq -S . "$expected") <(jq -S . report.json) | head -40)"

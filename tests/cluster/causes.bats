@@ -27,13 +27,13 @@ finishes_with_advice() {
     expect_equal "$output" ""
 }
 
-@test "growth comes before a larger constant array, and its advice reaches the time limit" {
+@test "growth comes before a larger constant array, and a run of seconds is not extended to the time limit" {
     killed growth --mem=200M --time=10
     expect_site 1 load_table causes.c table
     expect '.sites[1].resident_bytes > .sites[0].resident_bytes and .sites[1].growth_bytes_per_s == 0'
     # One MiB each 26 ms at best, and the guest is slower than that.
     expect '.sites[0].growth_bytes_per_s | . > (3 | mib) and . < (42 | mib)'
-    expect_text "$verdict" 'to reach the 10m time limit unfixed, it needs [0-9.]+ GiB, and this node has only 1.5 GiB'
+    expect_text "$verdict" 'a leak cannot be told from data that are being loaded.*try --mem=400M \(a guess'
 }
 
 @test "a slow leak finishes with the memory that the advice names" {
@@ -56,14 +56,15 @@ finishes_with_advice() {
     expect_text "$verdict" "at freelist_grow freelist.c:$(site_line freelist.c freelist) < growth_library causes.c:$(site_line causes.c caller)"
 }
 
-@test "too-small gives a lower bound in the form that the job used" {
+@test "too-small gives a request in the form that the job used" {
     killed too-small --mem-per-cpu=100M --cpus-per-task=2
-    expect_text "$verdict" 'ask for at least --mem-per-cpu=1[0-3]0M \(a lower bound'
+    expect_text "$verdict" 'try --mem-per-cpu=2[0-2]0M \(a guess: it needs more than 200 MiB'
 }
 
 @test "too-small, with all requested at the start, finishes with the advice" {
     killed too-small-upfront
     expect '.sites[0] | (.live_bytes | near(320 | mib; 0.01)) and (.resident_bytes | near(193 | mib; 0.05))'
+    expect '.need | .basis == "requests" and (.expected_bytes | near(323 | mib; 0.02))'
     finishes_with_advice too-small-upfront
 }
 
@@ -82,7 +83,7 @@ finishes_with_advice() {
 
 @test "replicated says how many ranks would fit" {
     killed replicated --mem=200M --ntasks=8
-    expect_text "$verdict" '8 processes on this node each requested 40.0 MiB .* only 4 fit.*--ntasks-per-node=4'
+    expect_text "$verdict" '8 processes on this node each take about 4[01].[0-9] MiB.* only 4 of that size fit.*--ntasks-per-node=4'
     finishes_with_advice replicated --ntasks=8
 }
 
