@@ -2,7 +2,7 @@
 # What record.py's plan calls in the guest, whose current folder is the build folder.
 # Jobs and the install are mounted at neutral paths, since records hold paths.
 
-RUN_SECONDS=300
+RUN_SECONDS=400
 
 start_guest() {
     mkdir -p /home/hpc/jobs /opt/malt-dump

@@ -8,7 +8,7 @@ static void *volatile record;
 
 int main(int count, char **arguments)
 {
-    if (count > 1) /* whether it happens depends on where in the heap the loop starts */
+    if (count > 1) /* shifts the heap */
         record = malloc(strtoul(arguments[1], NULL, 10));
     record = malloc(8 << 20); /* freeing one large block raises glibc's threshold for mmap */
     free(record);
@@ -18,8 +18,10 @@ int main(int count, char **arguments)
             return 1;
         memset(tensor, 1, 1 << 20);
         __asm__ volatile("" : : "r"(tensor) : "memory");
-        for (int field = 0; field < 3; field++)
-            record = malloc(24 + 24 * field); /* the line to name */
+        /* These take the scraps that alignment leaves, of whatever size, wherever the heap starts.
+         */
+        for (int field = 0; field < 6; field++)
+            record = malloc(24 + 16 * field); /* the line to name */
         free(tensor);
         usleep(30000);
     }

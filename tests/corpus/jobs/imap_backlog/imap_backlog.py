@@ -11,7 +11,7 @@ def align(number):
 def main():
     with multiprocessing.Pool(2) as pool:
         for _ in pool.imap(align, range(2000)):  # the line to name
-            time.sleep(1)
+            time.sleep(10)
 
 
 main()
