@@ -117,7 +117,7 @@ static void check_limits(void)
     else if (strstr(slurm_setting("TaskPlugin").text, "cgroup") &&
              strcasecmp(slurm_setting("ConstrainRAMSpace").text, "yes") == 0)
         finding(NULL, "cgroups enforce memory limits");
-    else if (strcasestr(slurm_setting("JobAcctGatherParams").text, "OverMemoryKill"))
+    else if (scontrol_config_lists(slurm_config, "JobAcctGatherParams", "OverMemoryKill"))
         finding(NULL, "Slurm's accounting enforces memory limits");
     else
         finding("set TaskPlugin=task/cgroup, and ConstrainRAMSpace=yes in cgroup.conf",

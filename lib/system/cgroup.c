@@ -191,6 +191,11 @@ bool cgroup_counts_kills(const struct cgroup_tree *tree, const char *path)
                       "oom_kill", &kills);
 }
 
+int cgroup_open_events(const struct cgroup_tree *tree, const char *path)
+{
+    return tree->version == 2 ? open_in(tree, path, "memory.events") : -1;
+}
+
 struct process_visitor {
     cgroup_visit_fn *visit;
     void *context;

@@ -44,12 +44,16 @@ uint64_t cgroup_read_limit_hits(const struct cgroup_tree *tree, const char *path
 uint64_t cgroup_read_kills(const struct cgroup_tree *tree, const char *path);
 bool cgroup_counts_kills(const struct cgroup_tree *tree, const char *path);
 
+/* A descriptor that poll gives POLLPRI for, until it is read again, when the kernel kills in or
+ * below the cgroup or it reaches a limit. -1 under v1. */
+int cgroup_open_events(const struct cgroup_tree *tree, const char *path);
+
 /* Calls back for each process in or below the cgroup. */
 typedef void cgroup_visit_fn(pid_t pid, const char *path, void *context);
 void cgroup_each_process(const struct cgroup_tree *tree, const char *path, cgroup_visit_fn *visit,
                          void *context);
 
-/* Keeps a cgroup's files open, for looks many times a second. */
+/* Keeps a cgroup's files open, for readings many times a second. */
 struct cgroup_gauge {
     int version;
     int total_fd, stat_fd, kernel_fd, swap_fd;

@@ -2,10 +2,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
@@ -17,6 +19,10 @@
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
 enum { STAT_STATE = 3, STAT_FLAGS = 9, STAT_START_TIME = 22, STAT_END_DATA = 46, STAT_START_BRK };
 enum { PF_FORKNOEXEC = 0x40 };
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
 
 int proc_open(pid_t pid, const char *name)
 {
@@ -194,6 +200,26 @@ void proc_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void 
         if (entry->d_name[0] != '.')
             visit_children_of_thread(pid, entry->d_name, visit, context);
     closedir(threads);
+}
+
+void proc_await_exit(const pid_t *pids, size_t count, uint64_t deadline_us)
+{
+    enum { MAX_AWAITED = 16, MOMENT_MS = 4, LONGEST_MS = 1000 };
+    struct pollfd ends[MAX_AWAITED];
+    nfds_t opened = 0;
+    size_t wanted = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        int fd = pids[i] && opened < MAX_AWAITED ? (int)syscall(SYS_pidfd_open, pids[i], 0) : -1;
+
+        wanted += pids[i] != 0;
+        if (fd >= 0)
+            ends[opened++] = (struct pollfd){fd, POLLIN, 0};
+    }
+    uint64_t left_ms = excess(deadline_us, clock_now_us()) / MILLISECOND + 1;
+    poll(ends, opened, (int)min(left_ms, opened > 0 && opened == wanted ? LONGEST_MS : MOMENT_MS));
+    while (opened > 0)
+        close(ends[--opened].fd);
 }
 
 uint64_t proc_read_node_usage(struct usage *usage)

@@ -58,6 +58,10 @@ void proc_read_bound_nodes(pid_t pid, char *nodes, size_t size);
 
 void proc_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context);
 
+/* Returns when one of them has ended, or at the deadline, or sooner: before Linux 5.3 it only
+ * pauses for a moment. A pid of 0 is left out. */
+void proc_await_exit(const pid_t *pids, size_t count, uint64_t deadline_us);
+
 /* Returns the node's memory. */
 uint64_t proc_read_node_usage(struct usage *usage);
 uint64_t proc_read_node_kills(void);

@@ -26,3 +26,13 @@ char *scontrol_field(char *text, const char *line_key, const char *key)
 
     return field && field < line + 1 + strcspn(line + 1, "\n") ? field + strlen(wanted) : NULL;
 }
+
+bool scontrol_config_lists(const char *config, const char *setting, const char *word)
+{
+    const char *at = text_field(config, setting);
+
+    for (size_t length; at && (length = strcspn(at += strspn(at, "=, "), ", \n")); at += length)
+        if (length == strlen(word) && strncasecmp(at, word, length) == 0)
+            return true;
+    return false;
+}

@@ -12,4 +12,7 @@ bool scontrol_show(const char *kind, const char *name, char *text, size_t size);
  * that begins with the field line_key is searched, since users choose the text of others. */
 char *scontrol_field(char *text, const char *line_key, const char *key);
 
+/* Whether a setting in the text of `scontrol show config` lists that word, in any letter case. */
+bool scontrol_config_lists(const char *config, const char *setting, const char *word);
+
 #endif

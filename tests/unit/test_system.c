@@ -1,8 +1,10 @@
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/system/loan.h"
 #include "lib/system/proc.h"
+#include "lib/system/scontrol.h"
 #include "tests/unit/replay.h"
 #include "tests/unit/unit.h"
 
@@ -138,6 +140,43 @@ TEST(a_buffer_is_resident_before_the_kernel_fills_it_from_another_process)
     munmap(buffer, size);
 }
 
+static bool kills_over_memory(const char *value)
+{
+    char config[256];
+
+    text_format(config, sizeof config,
+                "ClusterName             = OverMemoryKill\nJobAcctGatherParams     = %s\n"
+                "OverMemoryKill\n",
+                value);
+    return scontrol_config_lists(config, "JobAcctGatherParams", "OverMemoryKill");
+}
+
+TEST(a_slurm_setting_lists_only_its_own_whole_words)
+{
+    assert_true(kills_over_memory("OverMemoryKill"));
+    assert_true(kills_over_memory("UsePss,overmemorykill,NoShared"));
+    assert_false(kills_over_memory("NoOverMemoryKill"));
+    assert_false(kills_over_memory("UsePss,NoOverMemoryKill"));
+    assert_false(kills_over_memory("(null)"));
+    assert_false(kills_over_memory(""));
+}
+
+TEST(waiting_for_a_process_to_end_leaves_it_to_be_reaped_and_keeps_no_descriptor)
+{
+    int free_fd = dup(0);
+    pid_t pids[] = {0, fork()};
+    int status;
+
+    if (pids[1] == 0)
+        _exit(7);
+    close(free_fd);
+    do
+        proc_await_exit(pids, ARRAY_LENGTH(pids), UINT64_MAX);
+    while (waitpid(pids[1], &status, WNOHANG) == 0);
+    assert_int_equal(WEXITSTATUS(status), 7);
+    assert_int_equal(dup(0), free_fd);
+}
+
 #define REPLAYED(test) cmocka_unit_test_setup_teardown(test, replay_begin, replay_end)
 
 int main(void)
@@ -150,6 +189,9 @@ int main(void)
         REPLAYED(page_cache_is_not_in_use_but_tmpfs_is),
         REPLAYED(v1_kernel_caches_are_not_in_use),
         REPLAYED(only_a_full_job_is_lent_room_and_only_once),
+        cmocka_unit_test(a_slurm_setting_lists_only_its_own_whole_words),
+        cmocka_unit_test(
+            waiting_for_a_process_to_end_leaves_it_to_be_reaped_and_keeps_no_descriptor),
         cmocka_unit_test(a_buffer_is_resident_before_the_kernel_fills_it_from_another_process)};
 
     return cmocka_run_group_tests_name("system", tests, NULL, NULL);
