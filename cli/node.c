@@ -34,7 +34,7 @@ static void consider(const char *name, void *argument)
     struct state *state =
         text_ends_with(name, SPOOL_STATE) ? state_read(choice->spool, name) : NULL;
 
-    if (state && watch_request(choice->spool, state->plan.job.step, REQUEST_CENSUS) &&
+    if (state && watch_request(choice->spool, state->plan.job.step, REQUEST_SURVEY) &&
         (!choice->state || fullness(state) > fullness(choice->state))) {
         free(choice->state);
         choice->state = state;

@@ -42,7 +42,7 @@ static void recover_step(const char *name, void *argument)
     if (state && is_abandoned(search->spool, name, state) &&
         install_find_from_command(&install, &err) == 0 &&
         (search->job ||
-         clock_now_us() > state->looked_us + (uint64_t)HOURS_BEFORE_CLEARING * 3600 * SECOND)) {
+         clock_now_us() > state->read_us + (uint64_t)HOURS_BEFORE_CLEARING * 3600 * SECOND)) {
         struct helper_environment helper;
         struct finisher finisher = {install.command, search->path, state->plan.job.step,
                                     ENDED_UNSEEN, helper.entries};

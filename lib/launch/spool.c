@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -12,6 +13,10 @@
 #include "lib/base/file.h"
 
 enum { ATTEMPTS = 5 };
+
+/* A lock is held for a few system calls, so one that is held for longer has a suspended holder. The
+ * watcher reads nothing while it waits, and so waits less. */
+enum { FOLDER_PATIENCE_US = 1000000, CLAIM_PATIENCE_US = 100000 };
 
 void spool_path(const char *base, uid_t user, const char *job, char path[SPOOL_PATH_SIZE])
 {
@@ -41,12 +46,17 @@ int spool_open(const char *path, struct error *err)
     return spool;
 }
 
-void spool_lock(int spool)
+/* False only if someone else still has it. A file system without locks holds nobody back. */
+static bool lock(int fd, int kind, uint64_t patience_us)
 {
-    uint64_t deadline = clock_now_us() + 3 * SECOND;
+    uint64_t deadline = clock_now_us() + patience_us;
 
-    while (flock(spool, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK && clock_now_us() < deadline)
+    while (flock(fd, kind | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+        if (clock_now_us() >= deadline)
+            return false;
         usleep(500);
+    }
+    return true;
 }
 
 void spool_unlock(int spool)
@@ -70,7 +80,7 @@ int spool_enter(const char *path, struct error *err)
             return -1;
         if (spool < 0)
             continue;
-        spool_lock(spool);
+        lock(spool, LOCK_SH, FOLDER_PATIENCE_US); /* remove_all allows for going on without it */
         if (fstat(spool, &status) == 0 && status.st_nlink > 0)
             return spool;
         file_close(spool);
@@ -103,31 +113,66 @@ void spool_each(int spool, const char *prefix, void (*visit)(const char *name, v
     closedir(folder);
 }
 
+bool spool_claim_threshold(int spool, uint64_t bytes, uint64_t since_us, uint64_t now_us)
+{
+    struct spool_name name;
+    uint64_t reported_us = 0;
+    bool is_ours = true;
+
+    text_format(name.text, sizeof name.text, "passed-%llu", (unsigned long long)bytes);
+    int fd = spool_open_file(spool, name.text, O_RDWR | O_CREAT);
+    if (fd >= 0 && lock(fd, LOCK_EX, CLAIM_PATIENCE_US)) {
+        is_ours = pread(fd, &reported_us, sizeof reported_us, 0) != sizeof reported_us ||
+                  reported_us < since_us;
+        if (is_ours && pwrite(fd, &now_us, sizeof now_us, 0) < 0)
+            unlinkat(spool, name.text, 0);
+    }
+    file_close(fd);
+    return is_ours;
+}
+
 static void note_found(const char *name, void *found)
 {
     (void)name;
     *(bool *)found = true;
 }
 
-static void remove_entry(const char *name, void *spool)
+static bool has_steps(int spool)
 {
-    unlinkat(*(int *)spool, name, 0);
+    bool found = false;
+
+    spool_each(spool, SPOOL_STEP_PREFIX, note_found, &found);
+    return found;
+}
+
+/* A step may enter at any point, if we are suspended for long. Its first file is a step's file, so
+ * nothing that was listed before none was found can be its. Returns whether to try again. */
+static bool remove_all(int spool, const char *path)
+{
+    struct dirent **entries = NULL;
+    int count = scandirat(spool, ".", &entries, NULL, NULL);
+    bool is_shared = has_steps(spool);
+
+    for (int i = 0; i < count; i++) {
+        if (!is_shared)
+            unlinkat(spool, entries[i]->d_name, 0);
+        free(entries[i]);
+    }
+    free(entries);
+    return !is_shared && rmdir(path) < 0 && errno == ENOTEMPTY;
 }
 
 void spool_leave(int spool, const char *path, const char *step)
 {
     static const char *const suffixes[] = {SPOOL_WAKE, SPOOL_TASKS, SPOOL_STATE};
-    bool is_shared = false;
 
-    spool_lock(spool);
     for (size_t i = 0; i < ARRAY_LENGTH(suffixes); i++)
         unlinkat(spool, spool_step_file(step, suffixes[i]).text, 0);
-    spool_each(spool, SPOOL_STEP_PREFIX, note_found, &is_shared);
+    /* Whoever keeps the lock is entering or leaving, and will remove the folder in turn. */
+    if (has_steps(spool) || !lock(spool, LOCK_EX, FOLDER_PATIENCE_US))
+        return;
     /* A process that outlives its task may be adding a ledger. */
-    for (int attempt = 0; !is_shared && attempt < ATTEMPTS; attempt++) {
-        spool_each(spool, "", remove_entry, &spool);
-        if (rmdir(path) == 0 || errno != ENOTEMPTY)
-            break;
-    }
+    for (int attempt = 0; attempt < ATTEMPTS && remove_all(spool, path); attempt++)
+        continue;
     spool_unlock(spool);
 }

@@ -32,11 +32,10 @@ struct spool_name spool_step_file(const char *step, const char *suffix);
 /* Returns a descriptor of the folder, if it is one that only this user can enter. */
 int spool_open(const char *path, struct error *err);
 
-/* The same, but creates it if need be, and returns it locked against spool_leave. */
+/* The same, but creates it if need be. Until it is closed or unlocked, which the caller does once
+ * its step has a file there, no spool_leave removes it. The exception is one that has been
+ * suspended halfway: that is not waited for, and can remove the folder only while it is empty. */
 int spool_enter(const char *path, struct error *err);
-
-/* These wait a few seconds at most, and then go ahead: the holder may have been suspended. */
-void spool_lock(int spool);
 void spool_unlock(int spool);
 
 int spool_open_file(int spool, const char *name, int flags);
@@ -45,7 +44,12 @@ int spool_open_file(int spool, const char *name, int flags);
 void spool_each(int spool, const char *prefix, void (*visit)(const char *name, void *context),
                 void *context);
 
-/* Removes a step's files, and the whole spool if no other step is left in it. */
+/* Whether it falls to the caller to report that the job's limit has reached this many bytes,
+ * because no step has done so since since_us. True in any doubt: two reports are better than none.
+ */
+bool spool_claim_threshold(int spool, uint64_t bytes, uint64_t since_us, uint64_t now_us);
+
+/* Removes a step's files, and the whole spool if no other step is in it or entering it. */
 void spool_leave(int spool, const char *path, const char *step);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "lib/inspect/inputs.h"
 #include "lib/inspect/page_scan.h"
+#include "lib/launch/finisher.h"
 #include "lib/launch/plan.h"
 #include "lib/record/record.h"
 
@@ -24,7 +25,8 @@ struct watched {
     pid_t parent; /* its first: an orphan gets another */
     int32_t rank;
     bool is_task, is_alive, was_sigkilled, dumps_core;
-    bool is_judged; /* its end has been looked into */
+    bool cgroup_has_kills; /* read only when it may be a victim */
+    bool is_judged;        /* its end has been explained */
     uint32_t fate;
     uint32_t event_bits;     /* the slots of the events that are about it */
     uint32_t fired_triggers; /* a bit each */
@@ -33,7 +35,7 @@ struct watched {
     struct proc_origin origin;
     struct proc_status status; /* the last that showed its memory */
     uint64_t lock_limit;
-    struct ledger_stack_use deepest_stack;
+    struct ledger_stack_use deepest_stack, stack_over_level;
     char command[LEDGER_COMMAND_SIZE];
     char cgroup[48]; /* below the step's */
     char ledger[48]; /* its file in the spool, if it has one */
@@ -43,8 +45,8 @@ struct watched {
         uint32_t count, call;
         uint64_t time_us, clearing_us, later_bytes;
     } failure;
-    struct history resident_history, anonymous_history,
-        virtual_history; /* since origin.started_us */
+    /* Since origin.started_us. */
+    struct history resident_history, anonymous_history, virtual_history;
     struct page_scan scan;
     uint64_t highest_scanned; /* watched_own_bytes, at any attempt to scan it */
     uint64_t scanned_us, used_at_scan,
@@ -78,13 +80,14 @@ struct event {
     uint32_t kills;
     struct usage usage;
     uint64_t fill, usage_us, node_available;
+    uint64_t claim_bytes, claim_since_us; /* for spool_claim_threshold, until that is done */
     uint32_t attempts;
     bool is_quiet; /* enough of its kind have been announced */
     bool is_announced, is_placed, is_saved, is_done;
     uint32_t place; /* in the record's list of dumps */
 };
 
-enum speech { SPEECH_UNDECIDED, SPEECH_YES, SPEECH_NO };
+enum notice_quota { QUOTA_UNASKED, QUOTA_WON, QUOTA_LOST };
 
 /* Kept by the dump that is writing. */
 struct written {
@@ -92,7 +95,7 @@ struct written {
     char tag[192]; /* in each of this step's file names; empty until the first is written */
     uint32_t dump_count;
     uint32_t last_trigger;
-    uint32_t speech[2]; /* whether this node announces thresholds, and failures */
+    uint32_t notice_quota[2]; /* for thresholds, and for failures */
     bool has_failure, asked_scheduler, told_syslog;
     uint32_t lookups_killed;
     uint64_t snapshot_served;
@@ -103,16 +106,17 @@ struct state {
     uint64_t layout; /* STATE_LAYOUT, once it is started */
     bool is_started, is_in_memory, is_concluded, is_published;
     pid_t watcher;
-    bool outlived_tasks; /* the watcher did, so what ended them did not aim at the whole step */
-    bool missed_an_end;  /* of a program that left no last figures */
-    uint32_t ending;     /* enum ending, once the finisher has said */
-    uint64_t looked_us;
+    bool outlived_tasks;   /* the watcher did, so what ended them did not aim at the whole step */
+    bool missed_an_end;    /* of a program that left no last figures */
+    uint32_t ending;       /* enum ending, once the finisher has said */
+    uint64_t read_us;      /* when the gauges were last read */
     uint64_t cancelled_us; /* when the step last got SIGTERM */
     uint64_t judged_us;    /* ends that were noticed until then have been explained */
     uint64_t kills;        /* the kernel's count, as far as it has been dealt with */
-    uint32_t job_kills, kill_events, lookups_discounted, undumped_failures;
-    uint32_t fired_levels, signal_round;
-    uint64_t signal_round_us;
+    uint64_t kill_seen_us; /* since when that count has been up with no victim found, or 0 */
+    uint32_t job_kills, lookups_discounted, undumped_failures;
+    uint32_t fired_levels, signal_round, own_signal_round;
+    uint64_t signal_round_us, refreshed_us, peer_offered_us;
     uint32_t trigger_counts[TRIGGER_COUNT];
     uint64_t node_free_at_start, node_cache_at_start, node_available;
     struct history node_free, node_swap, node_cache;
@@ -164,9 +168,19 @@ static inline uint64_t state_limit(const struct state *state)
 /* Its private resident memory, less what it still shares with its parent. */
 uint64_t watched_own_bytes(const struct watched *process);
 
-/* All but the descriptors and the ledger. usage, of the limit, tells what is worth looking for. */
+/* All but the descriptors and the ledger. usage, of the limit, tells what is worth scanning for. */
 struct scan_request state_scan_request(const struct state *state, const struct watched *process,
                                        const struct usage *usage);
+
+static inline bool event_is_pending(const struct event *event)
+{
+    return event->number && !event->is_done;
+}
+
+static inline bool watched_is_running(const struct watched *process)
+{
+    return process->role == ROLE_JOB && process->is_alive;
+}
 
 static inline bool watched_has_exit_record(const struct watched *process)
 {

@@ -17,7 +17,8 @@
 #include "lib/render/notice.h"
 #include "lib/render/page.h"
 #include "lib/symbols/symbols.h"
-#include "lib/watch/watch_private.h"
+#include "lib/watch/dump.h"
+#include "lib/watch/watch.h"
 
 /* Past this many, a dump takes the place of the one before it in the record. Profiles stay. */
 enum { MAX_DUMPS_IN_RECORD = 24, NAMING_SECONDS = 60, SHARE_OF_ROOM_FOR_NAMING = 4 };
@@ -136,29 +137,28 @@ static void take_place(struct written *written, struct event *event)
 }
 
 /* All that we take is charged to the job. */
-static struct symbol_search bounds_for_naming(struct watch *watch)
+static struct symbol_search bounds_for_naming(const struct dumper *dumper)
 {
-    const struct limits *limits = &watch->state->plan.limits;
-    struct gauge_reading readings[MAX_LIMITS];
-    struct usage node;
+    const struct limits *limits = &dumper->state->plan.limits;
+    struct usage node, usage;
     uint64_t room = proc_read_node_usage(&node);
 
     room = excess(room, node.used);
-    gauges_read(watch, readings);
     for (uint32_t i = 0; i < limits->count; i++)
-        if (limits->levels[i].source == LIMIT_CGROUP && readings[i].is_valid)
+        if (limits->levels[i].source == LIMIT_CGROUP &&
+            cgroup_gauge_read(&dumper->cgroups[i], &usage))
             room = min(room, excess(max(limits->levels[i].bytes, limits->levels[i].hard_bytes),
-                                    readings[i].fill));
+                                    usage.used));
     return (struct symbol_search){.memory = max(room / SHARE_OF_ROOM_FOR_NAMING, 1),
-                                  .deadline_us = watch->deadline_us
-                                                     ? watch->deadline_us - 5 * SECOND
+                                  .deadline_us = dumper->deadline_us
+                                                     ? dumper->deadline_us - 5 * SECOND
                                                      : clock_now_us() + NAMING_SECONDS * SECOND,
-                                  .kills = &watch->state->written.lookups_killed};
+                                  .kills = &dumper->state->written.lookups_killed};
 }
 
-static void resolve_names(struct watch *watch, struct dump *dump)
+static void resolve_names(const struct dumper *dumper, struct dump *dump)
 {
-    struct symbol_search bounds = bounds_for_naming(watch);
+    struct symbol_search bounds = bounds_for_naming(dumper);
 
     if (bounds.memory >= MIB)
         symbols_resolve_dump(dump, &bounds);
@@ -197,10 +197,10 @@ static uint64_t held_by(const struct capture *capture, size_t index)
     return held;
 }
 
-static int write_profile(struct watch *watch, struct capture *capture, size_t index,
+static int write_profile(const struct dumper *dumper, struct capture *capture, size_t index,
                          struct error *err)
 {
-    const struct written *written = &watch->state->written;
+    const struct written *written = &dumper->state->written;
     struct member *member = &capture->members[index];
     const struct watched *watched = member->watched;
     int64_t since_process = (int64_t)(watched->ledger_started_us - watched->origin.started_us);
@@ -212,7 +212,7 @@ static int write_profile(struct watch *watch, struct capture *capture, size_t in
         if (!member->ledger)
             return 0;
         profile_add_frames(&capture->builder, member->ledger);
-        resolve_names(watch, &capture->dump);
+        resolve_names(dumper, &capture->dump);
     }
     if (output_begin(&output, written->folder, capture->dump.processes[index].profile, written->tag,
                      err) < 0)
@@ -242,10 +242,10 @@ static void complete_job(struct state *state, struct capture *capture)
     capture->record.job = state->plan.job;
 }
 
-static void write_details(struct watch *watch, struct capture *capture, const struct event *event,
-                          bool speaks)
+static void write_details(const struct dumper *dumper, struct capture *capture,
+                          const struct event *event, bool has_quota)
 {
-    struct state *state = watch->state;
+    struct state *state = dumper->state;
     struct dump in_record = capture->dump;
     struct error err;
 
@@ -254,11 +254,11 @@ static void write_details(struct watch *watch, struct capture *capture, const st
     for (size_t i = 0; i < capture->member_count; i++)
         if (capture->members[i].ledger)
             profile_add_frames(&capture->builder, capture->members[i].ledger);
-    resolve_names(watch, &capture->dump);
-    if (speaks && trigger_is_failure(event->trigger))
+    resolve_names(dumper, &capture->dump);
+    if (has_quota && trigger_is_failure(event->trigger))
         notice_of_findings(stderr, &capture->record, &capture->dump, state->written.folder,
                            state->plan.workdir);
-    if (speaks && (trigger_is_failure(event->trigger) || event->trigger == TRIGGER_EXIT))
+    if (has_quota && (trigger_is_failure(event->trigger) || event->trigger == TRIGGER_EXIT))
         complete_job(state, capture);
     capture->record.job = state->plan.job;
     /* The profiles' frames come after those that the record needs. */
@@ -266,13 +266,13 @@ static void write_details(struct watch *watch, struct capture *capture, const st
     in_record.modules = capture->dump.modules;
     write_record(state, &capture->record, event->place, &in_record);
     /* After the names are safe, since the input's file system may hang. */
-    if (speaks && trigger_is_kill(event->trigger) && in_record.input_count > 0) {
+    if (has_quota && trigger_is_kill(event->trigger) && in_record.input_count > 0) {
         for (size_t i = 0; i < in_record.input_count; i++)
             inputs_find_further_files(&in_record.inputs[i], &in_record);
         write_record(state, &capture->record, event->place, &in_record);
     }
     for (size_t i = 0; i < capture->member_count; i++) {
-        if (capture->members[i].gets_profile && write_profile(watch, capture, i, &err) < 0) {
+        if (capture->members[i].gets_profile && write_profile(dumper, capture, i, &err) < 0) {
             complain(state, &err, "some profiles are missing");
             break;
         }
@@ -295,21 +295,21 @@ static void announce(struct state *state, const struct capture *capture, struct 
                      bool may_touch_folder)
 {
     if (event->is_announced || event->is_quiet ||
-        !speakers_include(state, trigger_is_failure(event->trigger), may_touch_folder))
+        !notice_quota_allows(state, trigger_is_failure(event->trigger), may_touch_folder))
         return;
     event->is_announced = true;
     notice_of_event(stderr, &capture->record, &capture->dump, state->written.folder,
                     state->plan.workdir);
 }
 
-void dump_write(struct watch *watch, struct state *copy, struct event *event)
+void dump_write(const struct dumper *dumper, struct state *copy, struct event *event)
 {
-    struct state *state = watch->state;
+    struct state *state = dumper->state;
     struct capture capture;
 
     if (event->trigger == TRIGGER_STATUS && is_snapshot_requested(&state->written))
         event->trigger = TRIGGER_SNAPSHOT;
-    capture_take(&capture, copy, watch->ledger_fds, watch->spool, event);
+    capture_take(&capture, copy, dumper->ledger_fds, dumper->spool, event);
     if (event->trigger == TRIGGER_PEER && !peers_await_failure_mark(state, PEER_WAIT_US)) {
         event->is_done = true;
         return;
@@ -328,10 +328,10 @@ void dump_write(struct watch *watch, struct state *copy, struct event *event)
     bool is_saved = write_record(state, &capture.record, event->place, &capture.dump);
     event->is_saved = is_saved;
     if (is_saved && event->trigger != TRIGGER_STATUS) {
-        write_details(watch, &capture, event,
-                      speakers_include(state, trigger_is_failure(event->trigger), false));
+        write_details(dumper, &capture, event,
+                      notice_quota_allows(state, trigger_is_failure(event->trigger), false));
     } else if (!is_saved && event->is_announced && trigger_is_failure(event->trigger)) {
-        resolve_names(watch, &capture.dump);
+        resolve_names(dumper, &capture.dump);
         complete_job(state, &capture);
         notice_of_verdict(stderr, &capture.record, &capture.dump);
     }
@@ -343,9 +343,8 @@ void dump_write(struct watch *watch, struct state *copy, struct event *event)
     __atomic_store_n(&event->is_done, true, __ATOMIC_RELEASE);
 }
 
-void dump_write_last_record(struct watch *watch)
+void dump_write_last_record(struct state *state)
 {
-    struct state *state = watch->state;
     struct record record;
     struct error err;
 

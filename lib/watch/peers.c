@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
-#include "lib/watch/watch_private.h"
+#include "lib/watch/dump.h"
 
 /* With the job's id, an empty file. */
 #define FAILURE_MARK ".failure-"
@@ -41,16 +41,4 @@ bool peers_await_failure_mark(const struct state *state, uint64_t patience_us)
         usleep(100 * MILLISECOND);
     }
     return true;
-}
-
-void peers_offer_dump(struct watch *watch)
-{
-    const struct state *state = watch->state;
-    bool has_own_dump =
-        state->trigger_counts[TRIGGER_EXIT] || state->written.last_trigger == TRIGGER_PEER;
-
-    for (int trigger = TRIGGER_OOM_KILL; trigger < TRIGGER_COUNT; trigger++)
-        has_own_dump |= state->trigger_counts[trigger] > 0;
-    if (!has_own_dump && (state->plan.job.node_count > 1 || state->plan.job.spans_nodes))
-        events_add(watch, TRIGGER_PEER, state_lowest_level(state));
 }

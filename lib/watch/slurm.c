@@ -1,11 +1,10 @@
 /* Asks Slurm's controller, which only a few nodes of a job that has failed may do. */
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "lib/base/number.h"
 #include "lib/system/scontrol.h"
-#include "lib/watch/watch_private.h"
+#include "lib/watch/dump.h"
 
 /* [days-]hours:minutes:seconds, or 0 for UNLIMITED. */
 static double parse_duration(const char *text)
@@ -75,9 +74,13 @@ void slurm_complete_job(struct job *job)
     }
 }
 
-bool slurm_config_mentions(const char *word)
+struct slurm_config slurm_read_config(void)
 {
     static char text[32768];
 
-    return scontrol_show("config", NULL, text, sizeof text) && strcasestr(text, word);
+    if (!scontrol_show("config", NULL, text, sizeof text))
+        return (struct slurm_config){0};
+    return (struct slurm_config){
+        .kills_over_memory = scontrol_config_lists(text, "JobAcctGatherParams", "OverMemoryKill"),
+        .tracks_by_cgroup = scontrol_config_lists(text, "ProctrackType", "proctrack/cgroup")};
 }

@@ -1,5 +1,5 @@
-#include "lib/base/number.h"
-#include "lib/watch/watch_private.h"
+/* Processes that ended because a call was refused, or because their stack overflowed. */
+#include "lib/judge/judge_private.h"
 
 /* A program that went on to allocate more had dealt with the refusal. */
 enum { GIVING_UP_BYTES = 16 << 20, MAX_FAILURE_DUMPS = 3 };
@@ -49,36 +49,41 @@ static enum trigger trigger_of_call(enum ledger_call call)
                                                        : TRIGGER_ALLOCATION_FAILURE;
 }
 
-/* After a census, and with no kill pending. Ranks that fail alike share one dump. */
-void failures_judge_ended(struct watch *watch)
+/* Ranks that fail alike share one dump. */
+void refusal_check(struct state *state, const struct snapshot *now, enum trigger unused)
 {
-    struct state *state = watch->state;
     struct event *event = NULL;
     bool has_lost_rank = false;
 
+    (void)unused;
+    if (state->kill_seen_us)
+        return; /* any that has ended may yet turn out to be the victim */
     EACH_WATCHED (process, state) {
         if (process->role != ROLE_JOB || process->is_alive || process->is_judged)
             continue;
         process->is_judged = true;
+        if (!has_failed(state, process))
+            continue;
 
         bool is_by_call = was_ended_by_refusal(process);
         enum trigger trigger =
             is_by_call ? trigger_of_call(process->failure.call) : TRIGGER_LOCK_FAILURE;
-        if (!has_failed(state, process) || !(is_by_call || had_locked_all_it_may(process))) {
-            /* Under mpirun the step may go on, and end well, long after its ranks were cut down. */
-            has_lost_rank |= has_failed(state, process) && process->rank >= 0 && !process->is_task;
+        if (!is_by_call && !had_locked_all_it_may(process)) {
+            /* Under mpirun the step may go on, and end well, long after its ranks were killed. */
+            has_lost_rank |= process->rank >= 0 && !process->is_task;
             continue;
         }
         if (!event || event->trigger != trigger || event->is_by_call != is_by_call)
             event = state->trigger_counts[trigger] < MAX_FAILURE_DUMPS
-                        ? events_add(watch, trigger, state_lowest_level(state))
+                        ? event_add(state, now, trigger, "")
                         : NULL;
         if (event)
             event->is_by_call = is_by_call;
         state->undumped_failures += !event;
         process->fate = FATE_VICTIM;
-        events_involve(event, process);
+        event_involve(event, process);
     }
     if (has_lost_rank && !state->trigger_counts[TRIGGER_PEER])
-        peers_offer_dump(watch);
+        peer_offer_dump(state, now);
+    state->judged_us = now->time_us;
 }

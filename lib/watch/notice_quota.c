@@ -1,22 +1,22 @@
 /* When a thousand nodes pass a threshold together, only a few may say so. They have no means of
  * agreeing but the output folder, and a notice should not have to wait for that. So the first nodes
- * always speak, and the others compete for a few empty files. */
+ * always print, and the others compete for a few empty files. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 
 #include "lib/base/file.h"
 #include "lib/record/output.h"
-#include "lib/watch/watch_private.h"
+#include "lib/watch/dump.h"
 
-enum { NODES_THAT_ALWAYS_SPEAK = 2, OTHER_SPEAKERS = 2 };
+enum { FIRST_NODES = 2, OTHER_NODES = 2 };
 
 static bool win_a_turn(const struct state *state, bool of_failure)
 {
     char step[128];
 
     output_name_step(&state->plan.job, step, sizeof step);
-    for (int turn = 0; turn < OTHER_SPEAKERS; turn++) {
+    for (int turn = 0; turn < OTHER_NODES; turn++) {
         char path[PATH_MAX];
 
         text_format(path, sizeof path, "%s/.%s-%s-%d", state->written.folder,
@@ -29,15 +29,14 @@ static bool win_a_turn(const struct state *state, bool of_failure)
     return false;
 }
 
-bool speakers_include(struct state *state, bool of_failure, bool may_touch_folder)
+bool notice_quota_allows(struct state *state, bool of_failure, bool may_touch_folder)
 {
     const struct job *job = &state->plan.job;
-    uint32_t *speech = &state->written.speech[of_failure];
+    uint32_t *quota = &state->written.notice_quota[of_failure];
 
-    if (job->node_index < NODES_THAT_ALWAYS_SPEAK ||
-        job->node_count <= NODES_THAT_ALWAYS_SPEAK + OTHER_SPEAKERS)
+    if (job->node_index < FIRST_NODES || job->node_count <= FIRST_NODES + OTHER_NODES)
         return true;
-    if (*speech == SPEECH_UNDECIDED && may_touch_folder)
-        *speech = win_a_turn(state, of_failure) ? SPEECH_YES : SPEECH_NO;
-    return *speech == SPEECH_YES;
+    if (*quota == QUOTA_UNASKED && may_touch_folder)
+        *quota = win_a_turn(state, of_failure) ? QUOTA_WON : QUOTA_LOST;
+    return *quota == QUOTA_WON;
 }

@@ -1,0 +1,24 @@
+/* Carries out the judge's actions. Each dump is written by a child process, so that the watcher
+ * keeps reading, and a hung file system cannot stop it. */
+#ifndef MALT_DUMP_WATCH_ACT_H
+#define MALT_DUMP_WATCH_ACT_H
+
+#include "lib/watch/observe.h"
+
+struct actor {
+    struct observer *observer;
+    uint64_t deadline_us; /* of the finisher; 0 in the watcher */
+    pid_t dumps[EVENT_SLOTS];
+    struct actions actions;
+};
+
+/* A snapshot with no parts yet: the observer's time, and which dumps are still running. */
+struct snapshot actor_begin_snapshot(struct actor *actor);
+
+void act(struct actor *actor);
+
+/* Judges `last`, with its dumps brought up to date, and acts, until no dump is left or the deadline
+ * has come. */
+void act_until_done(struct actor *actor, struct snapshot last);
+
+#endif

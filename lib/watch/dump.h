@@ -1,0 +1,30 @@
+/* What runs in the child that writes a dump. */
+#ifndef MALT_DUMP_WATCH_DUMP_H
+#define MALT_DUMP_WATCH_DUMP_H
+
+#include "lib/judge/judge.h"
+
+struct dumper {
+    struct state *state;
+    int spool;
+    const int *ledger_fds;              /* for each of the state's processes */
+    const struct cgroup_gauge *cgroups; /* for each of its limits */
+    uint64_t deadline_us;               /* of the finisher; 0 in the watcher */
+};
+
+/* copy is the state as it was at the fork. */
+void dump_write(const struct dumper *dumper, struct state *copy, struct event *event);
+void dump_write_last_record(struct state *state);
+
+/* peers.c */
+void peers_mark_failure(const struct state *state);
+bool peers_await_failure_mark(const struct state *state, uint64_t patience_us);
+
+/* notice_quota.c: whether this node is one of the few that print a notice. */
+bool notice_quota_allows(struct state *state, bool of_failure, bool may_touch_folder);
+
+/* slurm.c: what only the controller knows. */
+void slurm_complete_job(struct job *job);
+struct slurm_config slurm_read_config(void);
+
+#endif

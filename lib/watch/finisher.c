@@ -1,0 +1,155 @@
+/* The finisher takes the watcher's state over, and judges the end of the step. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/watch/act.h"
+#include "lib/watch/dump.h"
+#include "lib/watch/publish.h"
+#include "lib/watch/watch.h"
+
+/* Of the plugin's FINISHER_SECONDS. The rest is for the verdict and for clearing up. */
+enum { WATCHER_SECONDS = 10, DYING_SECONDS = 3, DUMP_SECONDS = FINISHER_SECONDS - 8 };
+
+/* The lock is free once the watcher and its dumps are gone. One that hangs is ended. */
+static void take_over(int spool, int state_fd, const char *step)
+{
+    uint64_t deadline = clock_now_us() + WATCHER_SECONDS * SECOND;
+    bool is_asked = false;
+    pid_t watcher = 0;
+
+    for (uint64_t pause = 100; flock(state_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+         pause = min(2 * pause, 5 * MILLISECOND)) {
+        is_asked = is_asked || watch_request(spool, step, REQUEST_QUIT);
+        if (clock_now_us() > deadline + SECOND)
+            return;
+        if (clock_now_us() > deadline && !watcher && watch_request(spool, step, REQUEST_QUIT) &&
+            pread(state_fd, &watcher, sizeof watcher, offsetof(struct state, watcher)) ==
+                sizeof watcher &&
+            watcher > 1)
+            kill(watcher, SIGKILL);
+        usleep((useconds_t)pause);
+    }
+}
+
+/* A killed process stays until its memory is freed. Returns 0 if none is left. */
+static pid_t find_dying(const struct state *state)
+{
+    EACH_WATCHED (process, state) {
+        if (watched_is_running(process) && process->was_sigkilled)
+            return process->pid;
+    }
+    return 0;
+}
+
+/* All its snapshots bear one time, so that processes that were killed together end together. */
+static void conclude(struct actor *actor)
+{
+    struct state *state = actor->observer->state;
+    uint64_t deadline = clock_now_us() + DYING_SECONDS * SECOND;
+    struct snapshot end = actor_begin_snapshot(actor);
+
+    for (size_t slot = 0; slot < EVENT_SLOTS; slot++)
+        state->events[slot].attempts = 0;
+    for (;;) {
+        struct snapshot now = end;
+
+        observe_survey(actor->observer, &now);
+        judge(state, &now, &actor->actions);
+        pid_t dying = find_dying(state);
+        if (!dying || clock_now_us() >= deadline)
+            break;
+        proc_await_exit(&dying, 1, deadline);
+    }
+    end.parts = READ_ENDING;
+    if (external_kill_needs_slurm(state))
+        end.slurm = slurm_read_config();
+    act_until_done(actor, end);
+}
+
+static void publish_step(const struct actor *actor, const char *step, const char *folder,
+                         const char *other_folder, FILE *output)
+{
+    const struct plan *plan = &actor->observer->state->plan;
+
+    publish_verdict(&(struct publication){plan->job.id, step, .folders = {folder, other_folder},
+                                          plan->workdir, output, actor->deadline_us,
+                                          plan->job.started_at});
+}
+
+static void relay(const char *name, void *argument)
+{
+    const struct actor *actor = argument;
+    char folder[FOLDER_SIZE];
+    ssize_t length = readlinkat(actor->observer->spool, name, folder, sizeof folder - 1);
+
+    folder[length < 0 ? 0 : length] = '\0';
+    publish_step(actor, name + strlen(SPOOL_RELAY_PREFIX), folder,
+                 actor->observer->state->plan.fallback_dir, stderr);
+    unlinkat(actor->observer->spool, name, 0);
+}
+
+static void publish(struct actor *actor)
+{
+    struct state *state = actor->observer->state;
+    const struct plan *plan = &state->plan;
+
+    if (strcmp(plan->job.step, BATCH_STEP) == 0)
+        spool_each(actor->observer->spool, SPOOL_RELAY_PREFIX, relay, actor);
+    if (!state->written.tag[0] || state->is_published)
+        return;
+    dump_write_last_record(state);
+    /* srun writes the step's verdict again, over all nodes, if it gets the chance. */
+    if (state->written.last_trigger != TRIGGER_PEER &&
+        notice_quota_allows(state, state->written.has_failure, false))
+        publish_step(actor, plan->job.step, state->written.folder, NULL,
+                     plan->prints_verdict ? stderr : NULL);
+    state->is_published = true;
+}
+
+static void finish(struct actor *actor, enum ending ending)
+{
+    struct state *state = actor->observer->state;
+
+    state->ending = ending;
+    /* The job may have had no home of its own. Whoever recovers it searches theirs. */
+    if (ending == ENDED_UNSEEN)
+        plan_fall_back_on(getenv("HOME"), &state->plan);
+    if (!state->is_concluded)
+        conclude(actor);
+    state->is_concluded = true;
+    publish(actor);
+    EACH_WATCHED (process, state) {
+        if (process->role != ROLE_NONE)
+            ledgers_remove(actor->observer, process);
+    }
+}
+
+int watch_finish(const char *spool_path, const char *step, enum ending ending, struct error *err)
+{
+    struct actor actor = {.deadline_us = clock_now_us() + DUMP_SECONDS * SECOND};
+    int spool = spool_open(spool_path, err);
+    int state_fd = spool_open_file(spool, spool_step_file(step, SPOOL_STATE).text, O_RDWR);
+    uint32_t told = ending;
+
+    if (spool < 0)
+        return 0; /* the first task has said why there is none */
+    umask(077);
+    if (state_fd >= 0) {
+        /* Before the watcher's last survey, which has a use for it. */
+        if (lseek(state_fd, 0, SEEK_END) >= (off_t)sizeof(struct state) &&
+            pwrite(state_fd, &told, sizeof told, offsetof(struct state, ending)) < 0)
+            error_set(err, "%s", strerror(errno));
+        take_over(spool, state_fd, step);
+        actor.observer = observer_open(spool, state_fd, err);
+    }
+    if (actor.observer)
+        finish(&actor, ending);
+    spool_leave(spool, spool_path, step);
+    return actor.observer || state_fd < 0 ? 0 : -1;
+}

@@ -1,0 +1,220 @@
+/* The step's processes: those in its cgroup or, where it has none, the tasks' descendants. */
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/file.h"
+#include "lib/launch/spool.h"
+#include "lib/watch/observe.h"
+
+static struct watched *find_alive(const struct observer *observer, pid_t pid)
+{
+    size_t slot;
+
+    if (!map_find(&observer->slots_by_pid, (uint64_t)pid, &slot))
+        return NULL;
+    struct watched *process = &observer->state->processes[slot];
+    return process->role != ROLE_NONE && process->pid == pid && process->is_alive ? process : NULL;
+}
+
+static void index_alive(struct observer *observer)
+{
+    map_clear(&observer->slots_by_pid);
+    EACH_WATCHED (process, observer->state) {
+        if (process->role != ROLE_NONE && process->is_alive)
+            map_intern(&observer->slots_by_pid, (uint64_t)process->pid, slot_of(observer, process));
+    }
+}
+
+static struct watched *add(struct observer *observer, pid_t pid)
+{
+    struct watched *process = state_free_slot(observer->state, observer->state_fd);
+
+    if (!process) {
+        observer->state->unlisted_processes++;
+        return NULL;
+    }
+    *process = (struct watched){.role = ROLE_JOB, .pid = pid, .rank = -1};
+    observer->status_fds[slot_of(observer, process)] =
+        observer->ledger_fds[slot_of(observer, process)] = -1;
+    return process;
+}
+
+struct watched *processes_add_unseen(struct observer *observer, pid_t pid)
+{
+    struct watched *process = add(observer, pid);
+
+    if (process) {
+        process->status.inner_pid = pid;
+        process->gone_us = observer->now_us;
+    }
+    return process;
+}
+
+static enum role role_of(const char *name)
+{
+    if (strcmp(name, "slurmstepd") == 0)
+        return ROLE_SCHEDULER;
+    return strcmp(name, "malt-dump") == 0 || strcmp(name, WITNESS_NAME) == 0 ? ROLE_OURS : ROLE_JOB;
+}
+
+/* It is new to us, or runs another program now. */
+static void identify(struct watched *process)
+{
+    const char *name = process->status.name;
+
+    proc_read_origin(process->pid, &process->origin);
+    process->scan = (struct page_scan){0};
+    process->highest_scanned = 0;
+    if (role_of(name) != ROLE_JOB) {
+        if (!process->is_task)
+            process->role = role_of(name);
+        return;
+    }
+    process->role = ROLE_JOB;
+    proc_read_command(process->pid, process->command, sizeof process->command);
+    if (!process->command[0])
+        text_copy(process->command, sizeof process->command, name);
+    if (!process->is_task)
+        process->rank = proc_read_rank(process->pid);
+}
+
+static void update(struct observer *observer, struct watched *process)
+{
+    int *fd = &observer->status_fds[slot_of(observer, process)];
+    struct proc_status status = {.ended = true}; /* unless it can be read */
+
+    proc_reread_status(*fd, &status);
+    if (process_note_status(process, &status, observer->now_us))
+        identify(process);
+    if (status.memory.locked > 0 && !status.killed)
+        process->lock_limit = proc_read_limit(process->pid, "Max locked memory");
+    if (status.ended) {
+        file_close(*fd);
+        *fd = -1;
+    }
+}
+
+struct watched *processes_track(struct observer *observer, pid_t pid)
+{
+    struct watched *process = find_alive(observer, pid);
+    struct proc_status status;
+
+    if (process)
+        return process;
+    int fd = proc_open(pid, "status");
+    if (!proc_reread_status(fd, &status) || status.ended || !(process = add(observer, pid))) {
+        file_close(fd);
+        return NULL;
+    }
+    process->is_alive = true;
+    process->parent = status.parent;
+    proc_read_origin(pid, &process->origin);
+    observer->status_fds[slot_of(observer, process)] = fd;
+    if (map_intern(&observer->slots_by_pid, (uint64_t)pid, slot_of(observer, process)) !=
+        slot_of(observer, process))
+        index_alive(observer); /* the pid has been used before */
+    update(observer, process);
+
+    /* Until a page scan says otherwise, a forked child's pages are its parent's. */
+    const struct watched *parent = find_alive(observer, status.parent);
+    if (process->origin.forked && parent)
+        process->scan.inherited = min(status.memory.anonymous, parent->status.memory.anonymous);
+    return process;
+}
+
+void processes_note_cgroup(const struct plan *plan, struct watched *process, const char *path)
+{
+    if (plan->owns_cgroup && path_is_within(path, plan->limits.step_cgroup))
+        text_copy(process->cgroup, sizeof process->cgroup, path + strlen(plan->limits.step_cgroup));
+}
+
+static void add_task(struct observer *observer, struct task_entry *task)
+{
+    struct proc_origin origin;
+    bool is_there = proc_read_origin(task->pid, &origin) && origin.started_us <= task->started_us;
+    struct watched *process = is_there ? processes_track(observer, task->pid) : NULL;
+
+    EACH_WATCHED (known, observer->state) {
+        if (!process && known->role != ROLE_NONE && known->pid == task->pid)
+            process = known;
+    }
+    if (!process && !(process = processes_add_unseen(observer, task->pid)))
+        return;
+    task->command[sizeof task->command - 1] = task->cgroup[sizeof task->cgroup - 1] = '\0';
+    task->cpus[sizeof task->cpus - 1] = '\0';
+    process->role = ROLE_JOB;
+    process->is_task = true;
+    process->rank = task->rank;
+    if (!process->command[0])
+        text_copy(process->command, sizeof process->command, task->command);
+    if (!process->seen_us) {
+        process->origin.started_us = task->started_us;
+        text_copy(process->status.cpus, sizeof process->status.cpus, task->cpus);
+    }
+    processes_note_cgroup(&observer->state->plan, process, task->cgroup);
+}
+
+static void found_in_cgroup(pid_t pid, const char *path, void *argument)
+{
+    struct observer *observer = argument;
+    struct watched *process = processes_track(observer, pid);
+
+    if (process)
+        processes_note_cgroup(&observer->state->plan, process, path);
+}
+
+static void found_child(pid_t pid, void *observer)
+{
+    processes_track(observer, pid);
+}
+
+void processes_read(struct observer *observer)
+{
+    struct state *state = observer->state;
+    const struct plan *plan = &state->plan;
+    /* First, so that the process of each of these ledgers is found below, if it is still there. */
+    struct ledger_names new_ledgers = ledgers_list(observer);
+    struct task_entry task;
+
+    state->unlisted_processes = 0;
+    EACH_WATCHED (process, state) {
+        if (process->role != ROLE_NONE && process->is_alive)
+            update(observer, process);
+    }
+    index_alive(observer);
+    for (; state->tasks_read < plan->job.local_tasks &&
+           pread(observer->tasks_fd, &task, sizeof task,
+                 (off_t)(state->tasks_read * sizeof task)) == sizeof task;
+         state->tasks_read++)
+        add_task(observer, &task);
+    if (plan->owns_cgroup)
+        cgroup_each_process(&plan->limits.tree, plan->limits.step_cgroup, found_in_cgroup,
+                            observer);
+    /* A child that takes an earlier slot has its own children found the next time. */
+    EACH_WATCHED (process, state) {
+        if (!plan->owns_cgroup && watched_is_running(process))
+            proc_each_child(process->pid, found_child, observer);
+    }
+    ledgers_read(observer, new_ledgers);
+}
+
+/* One whose pid has been used again gets no descriptor, and is found gone by the next reading. */
+void processes_resume(struct observer *observer)
+{
+    EACH_WATCHED (process, observer->state) {
+        size_t slot = slot_of(observer, process);
+        int fd = process->is_alive ? proc_open(process->pid, "status") : -1;
+        struct proc_origin origin;
+        bool is_same = fd >= 0 && proc_read_origin(process->pid, &origin) &&
+                       origin.started_us == process->origin.started_us;
+
+        if (!is_same)
+            file_close(fd);
+        observer->status_fds[slot] = is_same ? fd : -1;
+        observer->ledger_fds[slot] =
+            process->role == ROLE_JOB && process->ledger[0]
+                ? spool_open_file(observer->spool, process->ledger, O_RDONLY)
+                : -1;
+    }
+}
