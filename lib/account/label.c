@@ -54,13 +54,23 @@ static uint64_t function_key(const struct code_line *line)
     return hash_text(1, name);
 }
 
+/* A stripped library's inner function, whose caller there has a name to go by. */
+static bool is_inner_function(const struct call_path *path, size_t at)
+{
+    const struct code_line *line = &path->lines[at];
+
+    return !line->function[0] && at + 1 < path->count && line[1].function[0] &&
+           line[1].module == line->module;
+}
+
 static size_t skip_wrappers(const struct call_path *path, size_t from, const struct map *wrappers)
 {
     size_t unused;
 
-    while (from < path->count && (is_language_runtime(&path->lines[from]) ||
-                                  (path->lines[from].function[0] &&
-                                   map_find(wrappers, function_key(&path->lines[from]), &unused))))
+    while (from < path->count &&
+           (is_language_runtime(&path->lines[from]) || is_inner_function(path, from) ||
+            (path->lines[from].function[0] &&
+             map_find(wrappers, function_key(&path->lines[from]), &unused))))
         from++;
     return from;
 }

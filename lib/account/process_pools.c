@@ -77,6 +77,9 @@ static void choose_turn(struct claim *claim, uint64_t new_bytes, double stretch_
         claim->turn = TURN_NEW;
     } else {
         claim->turn = scan->idle_s == 0 ? TURN_UNTOUCHED : TURN_IDLE;
+        /* A thread's stack is reserved to be mostly empty. */
+        claim->likely_room =
+            site->kind == SITE_THREAD_STACK ? min(claim->room, claim->known) : claim->room;
     }
 }
 

@@ -45,9 +45,9 @@ enum {
     LARGEST_GUESS_FACTOR = 4,
     /* No trend is extended over more than this many times the span in which it was seen. */
     EXTRAPOLATION_FACTOR = 10,
-    /* A straight line through fewer positions in a file says nothing: some programs read in a few
-     * huge pieces. */
-    MIN_INPUT_POSITIONS = 6,
+    /* The fewest positions in a file that give a median slope in each half. Some programs read in a
+     * few huge pieces, and a line through those says nothing. */
+    MIN_INPUT_POSITIONS = 5,
     /* Added to a need that was extrapolated: tables grow by steps, and loading ends with tidying.
      */
     EXTRAPOLATION_MARGIN_SHARE = 4,

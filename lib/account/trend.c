@@ -199,9 +199,55 @@ static enum shape shape_of(const struct group *group, const struct account *acco
                : SHAPE_FLAT;
 }
 
-static void shape_group(const struct group *group, const struct account *account)
+/* When its latest blocks were allocated. */
+static double last_birth_s(const struct pool *pool)
+{
+    const struct site *site = pool->site;
+
+    return site->birth_count
+               ? pool->process->started_s + site->births_ms[site->birth_count - 1] / 1000.0
+               : INFINITY;
+}
+
+/* What the process has since requested at calls that it had never made before. */
+static uint64_t requested_anew_since(const struct account *account, const struct holder *holder,
+                                     uint64_t label, double time_s)
+{
+    uint64_t bytes = 0;
+
+    EACH_POOL_OF (pool, holder, account) {
+        const struct site *site = pool->site;
+
+        if (site && pool->label != label && site->birth_count > 0 &&
+            site->allocations <= 2 * site->blocks &&
+            pool->process->started_s + site->births_ms[0] / 1000.0 > time_s)
+            bytes += pool->resident.bytes;
+    }
+    return bytes;
+}
+
+/* A collection is complete if the program has gone on to new work. In a long run, that may be no
+ * more than the first output of a loop that leaks. */
+static bool has_moved_on(const struct group *group, const struct account *account,
+                         const struct holder *holder)
+{
+    double last_s = 0;
+
+    for (size_t i = 0; i < group->count; i++)
+        if (group->pools[i]->resident.bytes >= group->bytes / NOISE_SHARE)
+            last_s = fmax(last_s, last_birth_s(group->pools[i]));
+    return holder->process->age_s < LEAK_SECONDS &&
+           requested_anew_since(account, holder, group->pools[0]->label, last_s) >
+               account->total / NOISE_SHARE;
+}
+
+static void shape_group(const struct group *group, const struct account *account,
+                        const struct holder *holder)
 {
     enum shape shape = shape_of(group, account);
+
+    if (shape == SHAPE_RISING && has_moved_on(group, account, holder))
+        shape = SHAPE_STEPPING;
 
     for (struct pool **member = group->pools; member < group->pools + group->count; member++) {
         struct pool *pool = *member;
@@ -238,7 +284,7 @@ static void shape_sites(struct account *account, const struct holder *holder)
         while (group.pools + group.count < pools + count &&
                group.pools[group.count]->label == group.pools[0]->label)
             group.bytes += weight_of(group.pools[group.count++], account->view.dump);
-        shape_group(&group, account);
+        shape_group(&group, account, holder);
     }
     free(pools);
 }

@@ -243,6 +243,16 @@ static void find_fork_copy(struct search *search, struct finding *finding)
     finding->remedy = (struct remedy){REMEDY_WORKERS, fitting < finding->count ? fitting : 0};
 }
 
+/* Freed memory stays where live blocks lie in between: those that came as it was piling up. */
+static uint64_t weigh_pins(const struct pool *pool, const void *process)
+{
+    const struct site *site = pool->site;
+
+    if (pool->process != process || pool->kind != POOL_HEAP || !site || site->live == 0)
+        return 0;
+    return pool->recent > 0 || site->allocations > 2 * site->blocks ? site->blocks : 0;
+}
+
 static void find_retention(struct search *search, struct finding *finding)
 {
     finding->cause = CAUSE_ALLOCATOR_RETENTION;
@@ -254,7 +264,7 @@ static void find_retention(struct search *search, struct finding *finding)
     else
         finding->remedy.kind =
             finding->process->threads > 1 ? REMEDY_FEWER_ARENAS : REMEDY_MMAP_THRESHOLD;
-    finding->site = heaviest_row(search, weigh_data, finding->process);
+    finding->site = heaviest_row(search, weigh_pins, finding->process);
 }
 
 static void find_thread_stacks(struct search *search, struct finding *finding)
@@ -277,8 +287,8 @@ static void find_thread_stacks(struct search *search, struct finding *finding)
     if (is_of_ended_threads(finding->pool))
         finding->remedy.kind = REMEDY_JOIN_THREADS;
     else if (finding->count >= MIN_STEPS)
-        finding->remedy =
-            (struct remedy){REMEDY_THREADS, finding->count - max(finding->count / CLOSE_SHARE, 1)};
+        finding->remedy = (struct remedy){
+            REMEDY_THREADS, finding->count / GUESS_FACTOR}; /* they may not be full yet */
     else
         finding->remedy.kind = REMEDY_SMALLER_LOCALS;
 }
@@ -380,6 +390,8 @@ struct peers {
     uint64_t count, each, held;
     uint64_t to_be; /* the sum of their sizes, with what they were filling */
     bool are_tasks;
+    bool has_settled; /* one of the largest has stopped growing, and so shows their size */
+    bool are_rising;
 };
 
 static bool is_peer(const struct search *search, const struct holder *holder,
@@ -397,10 +409,19 @@ static struct peers find_peers(const struct search *search, const struct site_ro
         peers.at_row = max(peers.at_row, requested_at(search, holder, row));
     }
     EACH_HOLDER (holder, search->account) {
+        uint64_t unsettled = 0;
+
         if (!is_peer(search, holder, row, &peers))
             continue;
         map_intern(&ranks, (uint64_t)holder->process->rank, 0);
         peers.count++;
+        EACH_POOL_OF (pool, holder, search->account) {
+            unsettled += pool->unfilled + pool->recent;
+            peers.are_rising |= pool->shape == SHAPE_RISING && pool->label == row->label;
+        }
+        peers.has_settled |=
+            unsettled < holder->held / NOISE_SHARE &&
+            requested_at(search, holder, row) >= peers.at_row - peers.at_row / NOISE_SHARE;
         peers.to_be += size_to_be(search, holder);
         peers.each = max(peers.each, size_to_be(search, holder));
         peers.held += holder->held + holder->process->memory.page_tables + holder->process->own;
@@ -445,13 +466,19 @@ static void find_replicated(struct search *search, struct finding *finding)
     /* Some tasks may not have got that far yet. */
     uint64_t count = max(peers.count, peers.are_tasks ? record->job.local_tasks : 0);
     uint64_t rest = excess(search->account->total, peers.held);
-    uint64_t fitting = min(count_fitting(search, rest, peers.each), excess(count, 1));
+    uint64_t fitting =
+        min(count_fitting(search, rest, peers.each),
+            peers.are_rising && !peers.has_settled ? count / GUESS_FACTOR : excess(count, 1));
 
     /* Beside an outlier the others did fit, and fewer of them might not make room for it. */
     if (peers.count < 2 || fitting == 0 ||
         peers.each >= OUTLIER_FACTOR * (peers.to_be - peers.each) / (peers.count - 1))
         return;
-    *finding = (struct finding){CAUSE_REPLICATED, .site = row, .count = count, .each = peers.each,
+    *finding = (struct finding){CAUSE_REPLICATED,
+                                .site = row,
+                                .count = count,
+                                .each = peers.each,
+                                .is_growing = !peers.has_settled,
                                 .whole = rest + count * peers.each};
     EACH_HOLDER (holder, search->account) {
         if (!is_peer(search, holder, row, &peers))

@@ -94,6 +94,7 @@ struct finding {
     const struct runtime *runtime;
     uint64_t count, each; /* of processes, threads, segments or blocks, and the bytes of one */
     uint64_t whole;       /* what all of those will hold in the end, where that is known */
+    bool is_growing;      /* so `each` is only what one has requested so far */
     double rate, span_s;
 };
 

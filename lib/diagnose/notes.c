@@ -128,11 +128,17 @@ static void note_swapping(struct verdict *verdict)
         verdict_add_note(verdict, (struct note){NOTE_SWAPPING, swapped});
 }
 
+/* One full limit may cost many runs of one program, with as many arguments. */
 static bool is_of_another_program(const struct dump *dump, const struct dump *other)
 {
-    return dump->process_count > 0 && other->process_count > 0 &&
-           process_is_victim(dump->processes) &&
-           strcmp(dump->processes->command, other->processes->command) != 0;
+    if (dump->process_count == 0 || other->process_count == 0 ||
+        !process_is_victim(dump->processes))
+        return false;
+
+    const char *command = dump->processes->command;
+
+    return strncmp(command, other->processes->command,
+                   strcspn(command, dump->hit_limit ? " " : "") + 1) != 0;
 }
 
 static void note_other_failures(struct verdict *verdict)

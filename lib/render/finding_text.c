@@ -130,10 +130,11 @@ static void say_imbalance(const struct verdict *verdict, const struct finding *f
 static void say_replicated(const struct verdict *verdict, const struct finding *finding,
                            struct sentence *sentence)
 {
-    SAY("%" PRIu64 " processes on this node each take about %s, the most at %s.", finding->count,
-        BYTES(finding->each), WHERE(finding));
+    SAY("%" PRIu64 " processes on this node each take about %s%s, the most at %s.", finding->count,
+        BYTES(finding->each), finding->is_growing ? " so far" : "", WHERE(finding));
     if (verdict->has_failed)
-        SAY(" None is too large alone, but only %" PRIu64 " of that size %s in the limit.",
+        SAY(" %s %" PRIu64 " of that size %s in the limit.",
+            finding->is_growing ? "At most" : "None is too large alone, but only",
             finding->remedy.value, finding->remedy.value == 1 ? "fits" : "fit");
 }
 
@@ -222,7 +223,8 @@ static void say_retention(const struct verdict *verdict, const struct finding *f
             ? ": each thread has an arena of its own, and blocks that are still in use pin it."
             : ": blocks that are still in use pin the heap.");
     say_rate(finding, sentence);
-    SAY(" Only %s was live.", BYTES(verdict->account.by_kind[POOL_HEAP]));
+    SAY(" Only %s was live", BYTES(verdict->account.by_kind[POOL_HEAP]));
+    SAY(finding->site ? ", the most blocks at %s." : ".", finding->site ? WHERE(finding) : "");
 }
 
 static void say_runtime_heap(const struct verdict *verdict, const struct finding *finding,

@@ -64,9 +64,12 @@ static size_t count_worth_showing(const struct verdict *verdict, size_t max_site
         return 0;
     for (size_t i = 0; i < verdict->sites.count; i++)
         largest = max(largest, site_sums_measured(&verdict->sites.rows[i]->all, verdict->measure));
-    while (count < min(verdict->sites.count, max_sites) &&
-           site_sums_measured(&verdict->sites.rows[count]->all, verdict->measure) >
-               max(largest, verdict->account.total) / 200)
+    /* A cause's own site may be small, as are the blocks that pin a heap. */
+    while (
+        count < min(verdict->sites.count, max_sites) &&
+        ((verdict->findings.count && verdict->sites.rows[count] == verdict->findings.items->site) ||
+         site_sums_measured(&verdict->sites.rows[count]->all, verdict->measure) >
+             max(largest, verdict->account.total) / 200))
         count++;
     return count;
 }

@@ -83,7 +83,7 @@ finishes_with_advice() {
 
 @test "replicated says how many ranks would fit" {
     killed replicated --mem=200M --ntasks=8
-    expect_text "$verdict" '8 processes on this node each take about 4[01].[0-9] MiB.* only 4 of that size fit.*--ntasks-per-node=4'
+    expect_text "$verdict" '8 processes on this node each take about 4[01].[0-9] MiB.* 4 of that size fit.*--ntasks-per-node=4'
     finishes_with_advice replicated --ntasks=8
 }
 
