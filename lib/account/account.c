@@ -10,6 +10,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
 #include "lib/base/text.h"
+#include "lib/record/packed_sites.h"
 
 /* The kinds of memory that are the node's own, from POOL_SHARED on. */
 struct node_memory {
@@ -313,6 +314,7 @@ void account_create(struct account *account, struct view view, const struct map 
     const struct dump *dump = view.dump;
 
     *account = (struct account){view};
+    dump_open_sites(dump);
     for (const struct process *process = dump->processes;
          process < dump->processes + dump->process_count; process++)
         if (!process->outside_limit)
@@ -335,6 +337,8 @@ void account_create(struct account *account, struct view view, const struct map 
 
 void account_clear(struct account *account)
 {
+    if (account->view.dump)
+        dump_close_sites(account->view.dump);
     free(account->holders);
     free(account->pools);
     *account = (struct account){0};

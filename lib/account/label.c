@@ -10,6 +10,7 @@
 #include "lib/base/number.h"
 #include "lib/base/text.h"
 #include "lib/ledger/format.h"
+#include "lib/record/packed_sites.h"
 
 enum { WRAPPER_LEVELS = 4 };
 
@@ -166,11 +167,13 @@ void label_find_wrappers(struct map *wrappers, const struct dump *dump)
 {
     uint64_t *sizes = memory_zeroed(dump->stack_count, sizeof *sizes);
 
+    dump_open_sites(dump);
     for (const struct process *process = dump->processes;
          process < dump->processes + dump->process_count; process++)
         for (const struct site *site = process->sites; site < process->sites + process->site_count;
              site++)
             sizes[site->stack] = max(sizes[site->stack], mean_block_size(site));
+    dump_close_sites(dump);
     for (int level = 0; level < WRAPPER_LEVELS && add_layer_of_wrappers(wrappers, dump, sizes);
          level++)
         ;

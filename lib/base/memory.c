@@ -24,6 +24,16 @@ char *memory_string(const char *text)
     return checked(strdup(text));
 }
 
+void *memory_copy(const void *bytes, size_t size)
+{
+    return memcpy(checked(malloc(size ? size : 1)), bytes, size);
+}
+
+void *memory_resized(void *memory, size_t size)
+{
+    return checked(realloc(memory, size ? size : 1));
+}
+
 void *memory_extend(void *items, size_t count, size_t size)
 {
     /* The capacity is the next power of two, so it need not be stored. */

@@ -7,6 +7,10 @@
 
 void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 char *memory_string(const char *text) __attribute__((returns_nonnull, malloc));
+void *memory_copy(const void *bytes, size_t size) __attribute__((returns_nonnull, malloc));
+
+/* realloc: what it adds is not zeroed. */
+void *memory_resized(void *memory, size_t size) __attribute__((returns_nonnull));
 
 /* Makes room for one more zeroed item in an array that only this function has grown. */
 void *memory_extend(void *items, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -1,4 +1,3 @@
-#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -16,6 +15,7 @@
 #include "lib/base/number.h"
 #include "lib/base/printable.h"
 #include "lib/collect/collection.h"
+#include "lib/json/scan.h"
 #include "lib/profile/malt.h"
 #include "lib/profile/reader.h"
 
@@ -60,11 +60,12 @@ static json_t *parse(const char *text, size_t size, struct error *err)
     return json;
 }
 
-static json_t *parse_file(const char *path, struct error *err)
+/* Terminated. The caller frees it. */
+static char *read_file(const char *path, size_t *size, struct error *err)
 {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
-    json_t *json = NULL;
+    char *text = NULL;
 
     if (fd < 0 || fstat(fd, &status) < 0) {
         error_set(err, "%s", strerror(errno));
@@ -73,32 +74,53 @@ static json_t *parse_file(const char *path, struct error *err)
     } else if (status.st_size > LARGEST_FILE) {
         error_set(err, "larger than the %s that malt-dump reads", figure_bytes(LARGEST_FILE).text);
     } else {
-        char *text = memory_zeroed((size_t)status.st_size + 1, 1);
-        ssize_t size = file_reread(fd, text, (size_t)status.st_size + 1);
+        text = memory_resized(NULL, (size_t)status.st_size + 1);
 
-        json = size < 0 ? NULL : parse(text, (size_t)size, err);
-        if (size < 0)
+        ssize_t length = file_reread(fd, text, (size_t)status.st_size + 1);
+
+        *size = (size_t)length;
+        if (length < 0) {
             error_set(err, "%s", strerror(errno));
-        free(text);
+            free(text);
+            text = NULL;
+        }
     }
     file_close(fd);
+    return text;
+}
+
+static json_t *parse_file(const char *path, struct error *err)
+{
+    size_t size = 0;
+    char *text = read_file(path, &size, err);
+    json_t *json = text ? parse(text, size, err) : NULL;
+
+    free(text);
     return json;
 }
 
 static void load_file(const struct collection *collection, struct load *load)
 {
-    struct error err;
-    json_t *json = parse_file(load->path, &err);
+    struct error err = {"not JSON"};
+    size_t size = 0;
+    char *text = read_file(load->path, &size, &err);
+    const char *end = text;
 
-    if (profile_is_one(json)) {
-        load->profile = json;
-        return;
+    if (text && record_read(&end, &load->record, &err) == 0 && end == text + size) {
+        if (collection->trim)
+            collection->trim(&load->record, collection->context);
+    } else {
+        /* If it is not even JSON, that is the better reason. */
+        json_t *json = text ? parse(text, size, &err) : NULL;
+
+        record_clear(&load->record);
+        if (profile_is_one(json))
+            load->profile = json_incref(json);
+        else
+            load->problem = memory_string(err.text);
+        json_decref(json);
     }
-    if (!json || record_read(json, &load->record, &err) < 0)
-        load->problem = memory_string(err.text);
-    else if (collection->trim)
-        collection->trim(&load->record, collection->context);
-    json_decref(json);
+    free(text);
 }
 
 static bool add_profile(struct collection *collection, const struct load *load)
@@ -156,7 +178,7 @@ static void *load_some(void *argument)
     return NULL;
 }
 
-/* Parsing is nearly all of the time that a report on many nodes takes. */
+/* Parsing is most of the time that a report on many nodes takes. */
 static void load_all(struct batch *batch)
 {
     pthread_t threads[MAX_THREADS];
@@ -327,20 +349,19 @@ size_t collection_add_folder(struct collection *collection, const char *folder, 
 
 void collection_add_stream(struct collection *collection, FILE *stream, const char *name)
 {
-    for (int byte; (byte = getc(stream)) != EOF;) {
-        if (isspace(byte))
-            continue;
-        ungetc(byte, stream);
+    char *text = NULL;
+    size_t size = 0;
+    const char *at = getdelim(&text, &size, '\0', stream) > 0 ? text : "";
 
-        json_t *json = json_loadf(stream, JSON_DISABLE_EOF_CHECK, NULL);
+    while (scan_peek(&at)) {
         struct record record;
         struct error err;
-        int result = record_read(json, &record, &err);
-        json_decref(json);
-        if (result < 0) {
+
+        if (record_read(&at, &record, &err) < 0) {
             add_problem(collection, name, err.text);
-            return;
+            break;
         }
         *ARRAY_PUSH(collection->records, collection->count) = record;
     }
+    free(text);
 }

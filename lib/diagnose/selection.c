@@ -6,6 +6,7 @@
 
 #include "lib/base/hash.h"
 #include "lib/base/memory.h"
+#include "lib/record/packed_sites.h"
 
 /* A dump of another step is related only if it is this close in time. */
 #define RELATED_S 120.0
@@ -59,9 +60,11 @@ void selection_trim(struct record *record, const void *focus)
 {
     const struct dump *needed = main_view(record, focus).dump;
 
-    for (size_t i = 0; i < record->dump_count; i++)
-        if (&record->dumps[i] != needed && !trigger_is_failure(record->dumps[i].trigger))
-            dump_drop_details(&record->dumps[i]);
+    for (struct dump *dump = record->dumps; dump < record->dumps + record->dump_count; dump++) {
+        if (dump != needed && !trigger_is_failure(dump->trigger))
+            dump_drop_details(dump);
+        dump_pack_sites(dump);
+    }
 }
 
 static bool is_more_principal(struct view view, struct view best)

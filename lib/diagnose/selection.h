@@ -31,7 +31,7 @@ void selection_clear(struct selection *selection);
 /* Whether the focus takes in that dump's victims. */
 bool selection_includes(const struct selection *selection, struct view view);
 
-/* Frees what no selection with this focus needs of a record that was read. */
+/* Frees what no selection with this focus needs of a record that was read, and packs its sites. */
 void selection_trim(struct record *record, const void *focus);
 
 #endif

@@ -38,6 +38,8 @@ struct schema {
     size_t field_count;
 };
 
+#define MEMBER(type, object, offset) (*(type *)((char *)(object) + (offset)))
+
 /* These take the struct from a macro named STRUCT. */
 #define FIELD_AS(key, type, member)                                                    \
     {                                                                                  \
@@ -60,9 +62,10 @@ struct schema {
 /* Writes the fields, without the braces around them. */
 void schema_write(struct json_writer *writer, const struct schema *schema, const void *object);
 
-/* Into a zeroed object, which is to be cleared whether this fails or not. Texts become printable,
- * and numbers beyond what any job can reach are refused. */
-int schema_read(const json_t *json, const struct schema *schema, void *object, struct error *err);
+/* From a terminated text, in which *at moves past the object. Into a zeroed object, which is to be
+ * cleared whether this fails or not. Texts become printable, and numbers beyond what any job can
+ * reach are refused. */
+int schema_read(const char **at, const struct schema *schema, void *object, struct error *err);
 void schema_clear(const struct schema *schema, void *object);
 
 #endif

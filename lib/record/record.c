@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/json/scan.h"
 #include "lib/json/schema.h"
 #include "lib/ledger/format.h"
 #include "lib/record/format_1.h"
+#include "lib/record/packed_sites.h"
 
 const char *const trigger_names[TRIGGER_COUNT + 1] = {
     "on-app-using-rss", "on-app-using-virt", "on-app-using-req", "on-thread-stack-using",
@@ -272,31 +274,52 @@ static bool is_in_range(const struct dump *dump)
     return dump->limit.bytes > 0;
 }
 
-static int read_parsed(const json_t *json, struct record *record, struct error *err)
+/* Of a text that was not read as a record, or not to its end. */
+static int refuse(const char *text, const struct record *begun, struct error *err)
 {
+    /* A profile has no format, and may be too large to parse for nothing. */
+    json_t *json = begun->format ? json_loads(text, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
     json_int_t format = json_integer_value(json_object_get(json, "format"));
 
     if (format < 1 || !json_is_array(json_object_get(json, "dumps")) ||
         !json_is_object(json_object_get(json, "job")))
-        return error_set(err, "not a record of malt-dump's, nor a MALT profile");
-    if (format > RECORD_FORMAT)
-        return error_set(err,
-                         "written in format %lld by a newer malt-dump; this one reads format %d",
-                         (long long)format, RECORD_FORMAT);
-    if (schema_read(json, &record_schema, record, err) < 0)
-        return error_set(err, "damaged: %s", err->text);
-    if (format == 1)
+        error_set(err, "not a record of malt-dump's, nor a MALT profile");
+    else if (format > RECORD_FORMAT)
+        error_set(err, "written in format %lld by a newer malt-dump; this one reads format %d",
+                  (long long)format, RECORD_FORMAT);
+    else
+        error_set(err, "damaged: %s", err->text);
+    json_decref(json);
+    return -1;
+}
+
+static int read_record(const char **at, struct record *record, struct error *err)
+{
+    const char *start = *at;
+
+    error_set(err, "it names no job");
+    if (schema_read(at, &record_schema, record, err) < 0 || record->format < 1 ||
+        record->format > RECORD_FORMAT || !record->dumps || !record->job.id[0])
+        return refuse(start, record, err);
+    if (record->format == 1) {
+        json_t *json = json_loadb(start, (size_t)(*at - start), 0, NULL);
+
+        if (!json)
+            return refuse(start, record, err);
         record_upgrade_format_1(json, record);
+        json_decref(json);
+    }
     for (size_t i = 0; i < record->dump_count; i++)
         if (!is_in_range(&record->dumps[i]))
             return error_set(err, "damaged: dump %zu refers to something that it lacks", i + 1);
+    scan_peek(at);
     return 0;
 }
 
-int record_read(const json_t *json, struct record *record, struct error *err)
+int record_read(const char **at, struct record *record, struct error *err)
 {
     *record = (struct record){0};
-    if (read_parsed(json, record, err) == 0)
+    if (read_record(at, record, err) == 0)
         return 0;
     record_clear(record);
     return -1;
@@ -304,6 +327,8 @@ int record_read(const json_t *json, struct record *record, struct error *err)
 
 void record_clear(struct record *record)
 {
+    for (size_t i = 0; i < record->dump_count; i++)
+        dump_free_packed_sites(&record->dumps[i]);
     schema_clear(&record_schema, record);
 }
 

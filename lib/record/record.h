@@ -249,6 +249,7 @@ struct dump {
     size_t frame_count;
     struct module *modules;
     size_t module_count;
+    struct packed_sites *packed_sites; /* or NULL. Not stored: see packed_sites.h */
 };
 
 struct numa_node {
@@ -293,8 +294,9 @@ struct record {
 void record_write(FILE *file, const struct record *record, FILE *earlier, size_t kept,
                   const struct dump *dump);
 
-/* Of any format up to this release's. Every index in the result is in range. */
-int record_read(const json_t *json, struct record *record, struct error *err);
+/* From a terminated text, in which *at moves past the record and the white space after it. Of any
+ * format up to this release's. Every index in the result is in range. */
+int record_read(const char **at, struct record *record, struct error *err);
 
 /* For the process that finds names, which sends frames back as JSON. */
 extern const struct schema frame_schema;

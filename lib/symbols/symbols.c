@@ -71,6 +71,7 @@ static __attribute__((noreturn)) void answer(const struct request *request, bool
         json_begin(&writer, NULL, '{');
         schema_write(&writer, &frame_schema, &request->frames[i]);
         json_end(&writer, '}');
+        putc('\n', writer.file);
     }
     _exit(fclose(writer.file) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
@@ -80,12 +81,14 @@ static bool take_answer(struct request *request, FILE *answers)
     int naming = getc(answers) - '0';
 
     for (size_t i = 0; naming > NAMING_CHANGED && i < request->count; i++) {
-        json_t *json = json_loadf(answers, JSON_DISABLE_EOF_CHECK, NULL);
+        char *line = NULL;
+        size_t size = 0;
+        const char *at = getline(&line, &size, answers) > 0 ? line : "";
         struct frame named = {0};
         struct error err;
-        bool is_valid = json && schema_read(json, &frame_schema, &named, &err) == 0;
+        bool is_valid = schema_read(&at, &frame_schema, &named, &err) == 0;
 
-        json_decref(json);
+        free(line);
         if (!is_valid) {
             schema_clear(&frame_schema, &named);
             return false;

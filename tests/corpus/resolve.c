@@ -14,15 +14,17 @@ int main(int count, char **arguments)
 {
     struct record record = {0};
     struct error err;
-    json_error_t json_error;
+    char *text = NULL;
+    size_t size = 0;
     FILE *earlier = NULL;
 
     if (count != 3)
         return fail("usage", "resolve RECORD FOLDER");
-    json_t *json = json_load_file(arguments[1], 0, &json_error);
-    if (!json)
-        return fail(arguments[1], json_error.text);
-    if (record_read(json, &record, &err) < 0)
+    FILE *original = fopen(arguments[1], "r");
+    if (!original || getdelim(&text, &size, '\0', original) < 0)
+        return fail(arguments[1], "cannot read it");
+    fclose(original);
+    if (record_read(&(const char *){text}, &record, &err) < 0)
         return fail(arguments[1], err.text);
     symbols_resolve(&record, 1, &(struct symbol_search){.folder = arguments[2]});
 

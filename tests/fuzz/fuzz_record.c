@@ -1,3 +1,4 @@
+#include <string.h>
 
 #include "lib/profile/reader.h"
 #include "tests/fuzz/fuzz.h"
@@ -6,13 +7,17 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     json_t *json = json_loadb((const char *)data, size, 0, NULL);
+    char *text = strndup((const char *)data, size);
     FILE *sink = fopen("/dev/null", "w");
     struct record record = {0};
     struct error err;
 
     if ((profile_is_one(json) ? profile_read(json, &record, &err)
-                              : record_read(json, &record, &err)) == 0)
+                              : record_read(&(const char *){text}, &record, &err)) == 0) {
+        selection_trim(&record, &(struct focus){0});
         render_all(&record, sink);
+    }
+    free(text);
     record_clear(&record);
     json_decref(json);
     fclose(sink);
