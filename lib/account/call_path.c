@@ -78,6 +78,14 @@ void call_path_clear(struct call_path *path)
     *path = (struct call_path){0};
 }
 
+size_t call_path_lines_to_number(const struct call_path *path)
+{
+    for (size_t i = 0; i < path->shown_count && path->lines[path->shown[i]].is_script; i++)
+        if (path->lines[path->shown[i]].line)
+            return i + 1;
+    return 1;
+}
+
 uint64_t line_key(const struct code_line *line, uint64_t key)
 {
     if (line->module)

@@ -32,6 +32,16 @@ struct call_path {
 void call_path_create(struct call_path *path, const struct dump *dump, uint32_t stack);
 void call_path_clear(struct call_path *path);
 
+/* How many of the shown lines it takes to reach a script's line that has a number. 1 if the first
+ * is no script's, or none has one. */
+size_t call_path_lines_to_number(const struct call_path *path);
+
+/* Of a path with a label: the line that has the file and number to go to. */
+static inline const struct code_line *call_path_place(const struct call_path *path)
+{
+    return &path->lines[path->shown[call_path_lines_to_number(path) - 1]];
+}
+
 /* The same for one line of one program, in whichever process and on whichever node. */
 uint64_t line_key(const struct code_line *line, uint64_t key);
 

@@ -229,6 +229,30 @@ static const struct code_line *find_work_of_thread(const struct call_path *path,
     return &path->lines[end - 1];
 }
 
+static bool is_numbered_users_script(const struct code_line *line)
+{
+    return line->line && is_users_script(line);
+}
+
+/* Most of R's calls have no line, and the names of the user's function and of what it called say
+ * where to look instead: "dist < cluster < distances.R:7". */
+static void label_calls(struct call_path *path, size_t first, size_t users)
+{
+    size_t numbered = find_line(path, users + 1, is_numbered_users_script);
+
+    if (users > first && !is_thread_marker(&path->lines[users - 1]))
+        path->shown[path->shown_count++] = users - 1;
+    path->shown[path->shown_count++] = users;
+    if (numbered < path->count)
+        path->shown[path->shown_count++] = numbered;
+}
+
+static bool lacks_lines(const struct code_line *line)
+{
+    return strcmp(line->file, LEDGER_USERS_CODE) == 0 ||
+           strcmp(line->file, LEDGER_PACKAGE_CODE) == 0;
+}
+
 static void label_script(struct call_path *path, size_t first)
 {
     size_t marker = find_line(path, first, is_thread_marker);
@@ -236,6 +260,11 @@ static void label_script(struct call_path *path, size_t first)
     /* The lines past the marker started the thread, and are no callers. */
     size_t end = at < marker ? marker : path->count;
 
+    if (at < path->count &&
+        (lacks_lines(&path->lines[at]) || (at > first && lacks_lines(&path->lines[at - 1])))) {
+        label_calls(path, first, at);
+        return;
+    }
     if (at >= marker && marker > first)
         path->in_package =
             marker < path->count ? find_work_of_thread(path, first, marker) : &path->lines[first];

@@ -60,6 +60,12 @@ struct ledger_module {
  * own, and those after it are the script frames of the call that created the thread. */
 #define LEDGER_THREAD_MARKER "<thread>"
 
+/* R has lines only for a script's top-level statements, and for code with source references. Its
+ * other calls have line 0, and one of the last two as their file. */
+#define LEDGER_TOP_LEVEL "<top level>"
+#define LEDGER_USERS_CODE "<user>"
+#define LEDGER_PACKAGE_CODE "<package>"
+
 struct ledger_script_line {
     uint32_t function, file; /* offsets in the text section */
     uint32_t line;

@@ -347,7 +347,7 @@ bool script_is_users(const char *file)
 {
     static const char *const foreign[] = {"/site-packages/", "/dist-packages/", "/lib/python3",
                                           "/lib64/python3"};
-    static const char *const typed[] = {"<string>", "<stdin>", "<ipython-input"};
+    static const char *const typed[] = {"<string>", "<stdin>", "<ipython-input", LEDGER_USERS_CODE};
 
     for (size_t i = 0; i < ARRAY_LENGTH(foreign); i++)
         if (strstr(file, foreign[i]))

@@ -92,7 +92,7 @@ static void add_site_details(json_t *sites, const struct verdict *verdict)
                       json_text(name_site(verdict->sites.rows[i], SIZE_MAX).text), "stack", stack,
                       "named", json_whole(path->shown[0]), "resident_text",
                       json_text(words_amount(verdict->sites.rows[i], BY_RESIDENT).text), "source",
-                      path->shown_count ? source_around(&path->lines[path->shown[0]],
+                      path->shown_count ? source_around(call_path_place(path),
                                                         verdict->principal.record->job.started_at)
                                         : json_null()));
     }

@@ -46,12 +46,16 @@ static json_t *spread_of(const struct spread *spread)
                      "max_bytes", json_whole(spread->max));
 }
 
-static const struct code_line *named_line(const struct site_row *site)
+static struct code_line named_line(const struct site_row *site)
 {
-    static const struct code_line unknown = {.function = "(call stacks that were not kept)",
-                                             .file = ""};
+    if (site->path.shown_count == 0)
+        return (struct code_line){.function = "(call stacks that were not kept)", .file = ""};
 
-    return site->path.shown_count ? &site->path.lines[site->path.shown[0]] : &unknown;
+    struct code_line line = site->path.lines[site->path.shown[0]];
+
+    line.file = call_path_place(&site->path)->file;
+    line.line = call_path_place(&site->path)->line;
+    return line;
 }
 
 static const char *kind_of(const struct site_row *site)
@@ -63,7 +67,8 @@ static const char *kind_of(const struct site_row *site)
 
 static json_t *site_of(const struct site_row *site)
 {
-    const struct code_line *line = named_line(site);
+    const struct code_line named = named_line(site);
+    const struct code_line *line = &named;
     const struct site_sums *all = &site->all;
     uint64_t margin = (uint64_t)fmin(2 * sqrt(all->variance), 0x1p62); /* 95 times in 100 */
 
@@ -281,7 +286,8 @@ json_t *json_of_changes(const struct changes *changes, size_t max_sites)
 
     for (const struct change *change = changes->items;
          change < changes->items + min(changes->count, max_sites); change++) {
-        const struct code_line *line = named_line(change->site);
+        const struct code_line named = named_line(change->site);
+        const struct code_line *line = &named;
 
         json_array_append_new(
             sites, json_pack("{s:o,s:o,s:I,s:o,s:o,s:I,s:o}", "function", function_of(line), "file",

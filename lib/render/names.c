@@ -5,6 +5,7 @@
 
 #include "lib/base/number.h"
 #include "lib/base/printable.h"
+#include "lib/ledger/format.h"
 
 enum { LONGEST_FUNCTION = 48, LONGEST_FILE = 40, LONGEST_COMMAND = 44 };
 
@@ -13,7 +14,10 @@ static struct phrase describe_line(const struct code_line *line, bool with_offse
     struct phrase phrase;
     char file[256];
 
-    function_shorten(line->function, phrase.text, 256);
+    if (line->is_script)
+        text_copy(phrase.text, 256, strcmp(line->function, LEDGER_TOP_LEVEL) ? line->function : "");
+    else
+        function_shorten(line->function, phrase.text, 256);
     printable_shorten(printable_clean(phrase.text), LONGEST_FUNCTION);
     text_copy(file, sizeof file,
               path_base(line->file[0] || !line->module ? line->file : line->module->path));
@@ -21,7 +25,7 @@ static struct phrase describe_line(const struct code_line *line, bool with_offse
 
     const char *space = phrase.text[0] ? " " : "";
 
-    if (line->file[0])
+    if (line->file[0] && (line->line || !line->is_script))
         ADD(phrase, "%s%s:%" PRIu32, space, file, line->line);
     else if (phrase.text[0] && line->module)
         ADD(phrase, " (%s)", file);
@@ -54,7 +58,9 @@ static struct phrase name_package(const char *file)
     struct phrase phrase = {""};
 
     ADD(phrase, "%.*s", name ? (int)min(strcspn(name + 1, "/."), LONGEST_FILE) : 6,
-        name ? name + 1 : "Python");
+        name                                     ? name + 1
+        : strcmp(file, LEDGER_PACKAGE_CODE) == 0 ? "R"
+                                                 : "Python");
     return phrase;
 }
 
@@ -82,7 +88,8 @@ static struct phrase join_lines(const struct call_path *path, size_t lines)
 
 static size_t lines_to_application(const struct call_path *path)
 {
-    return path->shown_count > 1 && !line_is_application(&path->lines[path->shown[0]]) ? 2 : 1;
+    return max(path->shown_count > 1 && !line_is_application(&path->lines[path->shown[0]]) ? 2 : 1,
+               call_path_lines_to_number(path));
 }
 
 struct phrase name_path(const struct call_path *path)

@@ -118,7 +118,8 @@ static void write_site(struct page *page, const struct verdict *verdict, size_t 
                  figure_duration(site->scan_age_s).text);
     for (size_t i = first > 0 && path->lines[first].is_script ? first - 1 : first; i < path->count;
          i++) {
-        bool is_named = path->shown_count > 1 && i == path->shown[1];
+        bool is_named = (path->shown_count > 1 && i == path->shown[1]) ||
+                        &path->lines[i] == call_path_place(path);
 
         if (i < first + LINES_SHOWN || is_named)
             page_row(page, i == first ? TONE_PLAIN : TONE_FAINT, "      %s",

@@ -6,12 +6,12 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "agent/stack/runtimes/peek.h"
 #include "agent/stack/runtimes/python_layout.h"
 #include "agent/stack/runtimes/runtime.h"
 #include "agent/stack/runtimes/script_lines.h"
 #include "lib/base/number.h"
 
-#define IF_PRESENT __attribute__((weak, visibility("default")))
 extern IF_PRESENT const char *Py_GetVersion(void);
 extern IF_PRESENT void *PyGILState_GetThisThreadState(void);
 extern IF_PRESENT char PyCode_Type[];
@@ -113,7 +113,7 @@ static const uint8_t *read_frame(struct window *window, uintptr_t frame)
     if (frame < window->start || end > window->end || end < frame) {
         window->start = layout->frame_owner == PYTHON_NONE ? frame : frame / WINDOW * WINDOW;
         window->end = end;
-        if (end < frame || !python_read(window->start, window->bytes, end - window->start))
+        if (end < frame || !peek(window->start, window->bytes, end - window->start))
             return NULL;
     }
     return window->bytes + (frame - window->start);
@@ -123,10 +123,10 @@ static uintptr_t innermost_frame(void)
 {
     uintptr_t at = (uintptr_t)PyGILState_GetThisThreadState();
 
-    if (!at || !python_read(at + (uintptr_t)layout->thread_frame, &at, sizeof at))
+    if (!at || !peek(at + (uintptr_t)layout->thread_frame, &at, sizeof at))
         return 0;
     if (layout->cframe_frame != PYTHON_NONE &&
-        !python_read(at + (uintptr_t)layout->cframe_frame, &at, sizeof at))
+        !peek(at + (uintptr_t)layout->cframe_frame, &at, sizeof at))
         return 0;
     return at;
 }

@@ -1,11 +1,8 @@
 #include "agent/stack/runtimes/python_layout.h"
 
 #include <string.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
-#include "agent/process/state.h"
+#include "agent/stack/runtimes/peek.h"
 #include "lib/base/number.h"
 #include "lib/base/text.h"
 
@@ -42,12 +39,6 @@ const struct python_layout *python_layout_for(const char *version)
     return NULL;
 }
 
-bool python_read(uintptr_t address, void *copy, size_t size)
-{
-    return syscall(SYS_process_vm_readv, (long)agent.pid, &(struct iovec){copy, size}, 1L,
-                   &(struct iovec){(void *)address, size}, 1L, 0L) == (long)size;
-}
-
 static size_t encode(uint32_t character, char *text)
 {
     size_t following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
@@ -67,14 +58,14 @@ bool python_read_text(const struct python_layout *layout, uintptr_t object, char
     } head;
     uint8_t data[MAX_CHARACTERS * sizeof(uint32_t)];
 
-    if (!python_read(object + OBJECT_SIZE_AT, &head, 2 * sizeof(uint64_t) + sizeof(uint32_t)))
+    if (!peek(object + OBJECT_SIZE_AT, &head, 2 * sizeof(uint64_t) + sizeof(uint32_t)))
         return false;
     size_t width = head.state >> STRING_KIND_SHIFT & 7;
     size_t count = min(head.length, min(MAX_CHARACTERS, (size - 1) / 4));
     uintptr_t start = object + (uintptr_t)(head.state & STRING_IS_ASCII ? layout->ascii_data
                                                                         : layout->compact_data);
     if (!(head.state & STRING_IS_COMPACT) || (width != 1 && width != 2 && width != 4) ||
-        !python_read(start + (head.length - count) * width, data, count * width))
+        !peek(start + (head.length - count) * width, data, count * width))
         return false;
     for (size_t i = 0; i < count; i++) {
         uint32_t character = 0;
@@ -98,7 +89,7 @@ static int next_byte(struct table_reader *reader)
     if (reader->at == reader->filled) {
         size_t size = min(reader->end - reader->next, sizeof reader->buffer);
 
-        if (size == 0 || !python_read(reader->next, reader->buffer, size))
+        if (size == 0 || !peek(reader->next, reader->buffer, size))
             return -1;
         reader->next += size;
         reader->filled = size;
@@ -161,7 +152,7 @@ uint32_t python_read_line(const struct python_layout *layout, uintptr_t table, i
     struct table_reader reader = {.next = table + BYTES_DATA_AT};
     uint64_t size = 0;
 
-    if (!python_read(table + OBJECT_SIZE_AT, &size, sizeof size) || size > LONGEST_TABLE)
+    if (!peek(table + OBJECT_SIZE_AT, &size, sizeof size) || size > LONGEST_TABLE)
         return 0;
     reader.end = reader.next + size;
     if (offset < 0)

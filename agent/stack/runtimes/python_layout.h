@@ -20,8 +20,6 @@ struct python_layout {
 /* For what Py_GetVersion says. NULL for any other release, and for a free-threaded build. */
 const struct python_layout *python_layout_for(const char *version);
 
-bool python_read(uintptr_t address, void *copy, size_t size);
-
 /* A str as UTF-8, of which the end is kept if it is too long. */
 bool python_read_text(const struct python_layout *layout, uintptr_t object, char *text,
                       size_t size);

@@ -6,7 +6,7 @@
 #include "lib/base/number.h"
 #include "lib/base/text.h"
 
-static const struct runtime *const runtimes[] = {&python_runtime};
+static const struct runtime *const runtimes[] = {&python_runtime, &r_runtime};
 static const struct runtime *detected;
 
 void runtime_detect(void)

@@ -5,6 +5,9 @@
 
 #include "agent/process/state.h"
 
+/* For an interpreter's symbols, whose address is 0 in any other program. */
+#define IF_PRESENT __attribute__((weak, visibility("default")))
+
 struct script_frames {
     uint32_t *frames; /* from script_lines_add, innermost first */
     uint32_t capacity, count;
@@ -20,7 +23,7 @@ struct runtime {
     void (*read_frames)(struct script_frames *reading);
 };
 
-extern const struct runtime python_runtime;
+extern const struct runtime python_runtime, r_runtime;
 
 /* From the constructor. Sets image.runtime_code if it finds an interpreter. */
 void runtime_detect(void);
