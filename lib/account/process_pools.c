@@ -18,7 +18,8 @@ enum turn {
     TURN_FILLING,    /* blocks that were gaining pages */
     TURN_NEW,
     TURN_UNTOUCHED, /* new at the scan, and empty then */
-    TURN_IDLE
+    TURN_IDLE,
+    TURN_STACK
 };
 
 struct claim {
@@ -68,7 +69,10 @@ static void choose_turn(struct claim *claim, uint64_t new_bytes, double stretch_
 
     claim->is_filling = new_bytes > 0 || scan->idle_s <= stretch_s;
     claim->likely_room = claim->room;
-    if (site->blocks >= MIN_RISING_STEPS && new_bytes > 0) {
+    if (site->kind == SITE_THREAD_STACK && site->blocks < MIN_RISING_STEPS && was_untouched(site)) {
+        /* Stacks are reserved to be mostly empty. */
+        claim->turn = TURN_STACK;
+    } else if (site->blocks >= MIN_RISING_STEPS && new_bytes > 0) {
         claim->turn = TURN_COLLECTION;
         claim->likely_room = scan->live ? scaled(new_bytes, scan->resident, scan->live) : new_bytes;
     } else if (scan->live && scan->idle_s == 0 && !was_untouched(site)) {
@@ -77,9 +81,6 @@ static void choose_turn(struct claim *claim, uint64_t new_bytes, double stretch_
         claim->turn = TURN_NEW;
     } else {
         claim->turn = scan->idle_s == 0 ? TURN_UNTOUCHED : TURN_IDLE;
-        /* A thread's stack is reserved to be mostly empty. */
-        claim->likely_room =
-            site->kind == SITE_THREAD_STACK ? min(claim->room, claim->known) : claim->room;
     }
 }
 
@@ -229,8 +230,9 @@ static void place_gain(struct division *division, uint64_t held, uint64_t unplac
     if (unplaced > held / NOISE_SHARE)
         give_to_blocks(division, TURN_UNTOUCHED, &unplaced);
     give_to_outside(division, &unplaced);
-    if (unplaced > held / UNEXPLAINED_SHARE)
-        give_to_blocks(division, TURN_IDLE, &unplaced);
+    for (enum turn turn = TURN_IDLE; turn <= TURN_STACK && unplaced > held / UNEXPLAINED_SHARE;
+         turn++)
+        give_to_blocks(division, turn, &unplaced);
     division->outside[OUTSIDE_UNKNOWN] += unplaced;
 }
 
@@ -330,6 +332,7 @@ void process_add_pools(struct account *account, struct holder *holder)
     uint64_t expected = division.known + division.unlisted + sum_outside(&division);
     uint64_t gain = excess(holder->held, expected);
     uint64_t slack = division.outside[OUTSIDE_SLACK];
+    uint64_t slack_left = slack;
 
     if (holder->held >= expected)
         place_gain(&division, holder->held, gain);
@@ -337,6 +340,7 @@ void process_add_pools(struct account *account, struct holder *holder)
         place_loss(&division, holder->held, expected - holder->held);
 
     holder->first_pool = account->pool_count;
+    holder->doubt = gain;
     for (const struct claim *claim = division.claims; claim < division.claims + division.count;
          claim++) {
         struct pool *pool = add_pool(account, holder, kind_of(claim->site),
@@ -345,6 +349,8 @@ void process_add_pools(struct account *account, struct holder *holder)
         pool->site = claim->site;
         pool->stack = claim->site->stack;
         pool->requested = claim->requested;
+        pool->unseen = claim->share;
+        holder->doubt += claim->site->scan.error_above + take(&slack_left, claim->site->unscanned);
         pool->is_filling = claim->is_filling || claim->share > holder->held / NOISE_SHARE;
         placed += pool->kind == POOL_SHARED ? 0 : pool->resident.bytes;
     }

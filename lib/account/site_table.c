@@ -53,13 +53,14 @@ static bool is_arena(const struct dump *dump, const struct pool *pool)
     return is;
 }
 
-static void add_to_sums(struct site_sums *sums, const struct pool *pool, bool in_arenas)
+static void add_to_sums(struct site_sums *sums, const struct pool *pool, uint64_t high,
+                        bool in_arenas)
 {
     const struct site *site = pool->site;
 
     sums->resident.bytes += pool->resident.bytes;
     sums->resident.low += pool->resident.low;
-    sums->resident.high += pool->resident.high;
+    sums->resident.high += high;
     sums->live += site ? site->live : pool->requested;
     sums->at_peak += site ? site->at_peak : pool->requested;
     sums->blocks += site ? site->blocks : 1;
@@ -69,22 +70,38 @@ static void add_to_sums(struct site_sums *sums, const struct pool *pool, bool in
     sums->rate += pool->rate;
 }
 
+/* Any of a process's pools may have what it gained unseen, but only one of them does. */
+static uint64_t take_doubt(struct site_row *row, const struct pool *pool)
+{
+    uint64_t seen = pool->resident.bytes - pool->unseen;
+    uint64_t doubt = pool->kind == POOL_SHARED ? pool->resident.high - seen
+                                               : min(pool->resident.high - seen, row->doubt_left);
+
+    row->doubt_left = excess(row->doubt_left, doubt);
+    return seen + doubt;
+}
+
+/* holder is NULL for a pool of the node's. */
 static void add_pool(struct site_table *table, const struct account *account,
-                     const struct pool *pool, uint64_t held)
+                     const struct pool *pool, const struct holder *holder)
 {
     const struct process *process = pool->process;
     struct site_row *row = row_for(table, account->view.dump, pool);
     bool in_arenas = is_arena(account->view.dump, pool);
 
-    add_to_sums(&row->all, pool, in_arenas);
-    if (table->node_count == 0)
-        add_to_sums(&row->here, pool, in_arenas);
-    if (row->scan_age_s >= 0 && pool->site)
-        row->scan_age_s = process->has_scan ? fmax(row->scan_age_s, process->scan_age_s) : -1;
     if (row->holding_count == 0 || row->last_process != process) {
         *ARRAY_PUSH(row->holdings, row->holding_count) = 0;
-        row->ceiling += held;
+        row->ceiling += holder ? holder->held : 0;
+        row->doubt_left = holder ? holder->doubt : 0;
     }
+
+    uint64_t high = take_doubt(row, pool);
+
+    add_to_sums(&row->all, pool, high, in_arenas);
+    if (table->node_count == 0)
+        add_to_sums(&row->here, pool, high, in_arenas);
+    if (row->scan_age_s >= 0 && pool->site)
+        row->scan_age_s = process->has_scan ? fmax(row->scan_age_s, process->scan_age_s) : -1;
     row->last_process = process;
     row->ceiling += pool->kind == POOL_SHARED ? pool->resident.high : 0;
     row->holdings[row->holding_count - 1] +=
@@ -132,14 +149,14 @@ void site_table_add(struct site_table *table, const struct account *account)
     EACH_HOLDER (holder, account) {
         EACH_POOL_OF (pool, holder, account) {
             if (is_listed(table, pool))
-                add_pool(table, account, pool, holder->held);
+                add_pool(table, account, pool, holder);
         }
         if (holder->process->rank >= 0)
             add_rank(table, (struct process_ref){account->view, holder->process, holder->held});
     }
     EACH_POOL (pool, account) {
         if (pool->file && is_listed(table, pool))
-            add_pool(table, account, pool, 0);
+            add_pool(table, account, pool, NULL);
     }
     hold_to_peak(table, account->total, before, count_before);
     free(before);
@@ -168,7 +185,7 @@ static void finish_row(struct site_row *row)
 
     resident->bytes = min(resident->bytes, row->ceiling);
     resident->low = min(resident->low, resident->bytes);
-    resident->high = min(resident->high, row->ceiling);
+    resident->high = clamp(resident->high, resident->bytes, row->ceiling);
     row->range = (struct amount){resident->bytes, excess(resident->low, margin),
                                  min(resident->high + margin, row->ceiling)};
     row->per_process = spread_of(row->holdings, row->holding_count);

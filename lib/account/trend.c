@@ -292,7 +292,9 @@ static void shape_sites(struct account *account, const struct holder *holder)
 static bool is_filled_array(const struct pool *pool)
 {
     return pool->site && pool->is_filling && pool->shape != SHAPE_RISING && pool->site->large > 0 &&
-           !is_recurring(pool->site);
+           !is_recurring(pool->site) &&
+           (pool->site->blocks < MIN_RISING_STEPS ||
+            pool->site->allocations <= 2 * pool->site->blocks);
 }
 
 static bool is_outside_sites(const struct pool *pool)

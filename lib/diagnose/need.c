@@ -149,13 +149,31 @@ static bool rest_on(struct need *need, enum basis basis, uint64_t expected, unsi
     return true;
 }
 
-static bool extend_input(struct need *need, const struct input_fit *fit)
+/* Loaders of tables read their input in pieces, and then copy those into one array. Small blocks
+ * are records, which stay where they are. */
+static uint64_t bytes_in_pieces(const struct account *account)
+{
+    uint64_t bytes = 0;
+
+    EACH_POOL (pool, account) {
+        if (pool->kind == POOL_HEAP && pool->shape == SHAPE_RISING &&
+            pool->site->blocks >= MIN_RISING_STEPS && pool->site->large > pool->site->small)
+            bytes += pool->resident.bytes;
+    }
+    return bytes;
+}
+
+static bool extend_input(struct need *need, const struct account *account,
+                         const struct input_fit *fit)
 {
     uint64_t seen = fit->read - min(fit->input->readings[0].progress, fit->read);
     uint64_t ahead = min(fit->to_read, EXTRAPOLATION_FACTOR * seen);
+    uint64_t pieces = bytes_in_pieces(account);
 
     rest_on(need, ahead < fit->to_read ? BASIS_GUESS : BASIS_INPUT,
             need->certain + whole(fit->slope * (double)ahead), EXTRAPOLATION_MARGIN_SHARE);
+    need->to_join = scaled(pieces, fit->read + ahead, fit->read);
+    need->advised = max(need->advised, need->expected + need->to_join);
     /* The end of the input is not the end of the job, and a retry costs a wait in the queue. */
     need->advised = max(need->advised, fit->may_have_more ? GUESS_FACTOR * need->certain
                                                           : with_margin(need->certain, 2));
@@ -203,7 +221,8 @@ struct need need_after_kill(const struct account *account, const struct finding 
     need.expected =
         need.certain + (requests.filling > need.certain / NOISE_SHARE ? requests.filling : 0);
     need.expected = max(need.expected, first->cause == CAUSE_REPLICATED ? first->whole : 0);
-    if (!(input && extend_input(&need, input)) && !find_evidence(&need, account, first, &requests))
+    if (!(input && extend_input(&need, account, input)) &&
+        !find_evidence(&need, account, first, &requests))
         need.advised = guess(&need);
     return need;
 }

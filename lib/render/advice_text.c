@@ -200,6 +200,9 @@ static void say_input(const struct verdict *verdict, struct sentence *sentence)
         fmax(100 * share, 1), path_base(fit->input->path),
         is_one_file ? "" : " and the files like it",
         verdict->need.basis == BASIS_INPUT ? "about" : "more than", BYTES(verdict->need.expected));
+    if (verdict->need.to_join > verdict->need.expected / EXTRAPOLATION_MARGIN_SHARE)
+        SAY(", or %s if it then joins the pieces",
+            BYTES(verdict->need.expected + verdict->need.to_join));
     if (fit->may_have_more)
         SAY(", and more if it goes on to the other files of that kind");
 }

@@ -73,8 +73,8 @@ static void say_largest_site(const struct verdict *verdict, const struct finding
     uint64_t node = verdict->principal.record->machine.memory;
 
     if (buffer && buffer->label == finding->site->label && buffer->requested <= node)
-        SAY(" %s was filling one block of %s, or %.0f%% of the node's memory: a buffer that seems "
-            "to be sized by the node, and not by the job's limit.",
+        SAY(" %s was filling one buffer of %s, which is %.0f%% of the node's memory, and takes no "
+            "account of the job's limit.",
             WHERE(finding), BYTES(buffer->requested),
             100 * (double)buffer->requested / (double)node);
     else if (here->live > here->resident.bytes + here->resident.bytes / CLOSE_SHARE)
