@@ -7,6 +7,7 @@
 
 #include "cli/cli.h"
 #include "config.h"
+#include "lib/base/clock.h"
 #include "lib/base/printable.h"
 #include "lib/options/options.h"
 
@@ -17,6 +18,7 @@ static const struct {
 } commands[] = {
     {"run", command_run, "Run a program under malt-dump, without the Slurm plugin."},
     {"report", command_report, "Say why a job ran out of memory, and what to ask for."},
+    {"summary", command_summary, "List many jobs or an array's tasks, and how to resubmit them."},
     {"export", command_export, "Write a job's stacks for pprof, a flame graph or KCachegrind."},
     {"diff", command_diff, "Show what grew between two dumps or two jobs."},
     {"status", command_status, "Look into a running job."},
@@ -27,6 +29,8 @@ static const struct {
     {"verdict", command_verdict, NULL},
     {"node", command_node, NULL},
 };
+
+static uint64_t began_us;
 
 int cli_fail(int status, const char *format, ...)
 {
@@ -73,6 +77,19 @@ void cli_write_json(json_t *json)
     json_decref(json);
 }
 
+void cli_show_progress(size_t done, size_t total)
+{
+    enum { EVERY = 16 };
+
+    if ((done < total && done % EVERY) || clock_now_us() < began_us + SECOND / 2 ||
+        !isatty(STDERR_FILENO))
+        return;
+    if (done < total)
+        fprintf(stderr, "\rReading the records: %zu of %zu", done, total);
+    else
+        fprintf(stderr, "\r%50s\r", "");
+}
+
 bool cli_wants_colour(void)
 {
     const char *refusal = getenv("NO_COLOR");
@@ -110,6 +127,7 @@ int main(int argc, char **argv)
     const char *names[ARRAY_LENGTH(commands)];
     size_t count = 0;
 
+    began_us = clock_now_us();
     if (argc < 2) {
         write_usage(stderr);
         return EXIT_USAGE;

@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/base/clock.h"
 #include "lib/record/output.h"
 
 enum {
@@ -20,6 +19,7 @@ enum {
     FIRST_SHARED,
     RANK = FIRST_SHARED,
     DUMP,
+    JOB,
     STEP,
     NODE,
     BINARIES,
@@ -35,6 +35,7 @@ static const struct option all_options[] = {{"json", no_argument, NULL, JSON},
                                             {"top", required_argument, NULL, TOP},
                                             {"rank", required_argument, NULL, RANK},
                                             {"dump", required_argument, NULL, DUMP},
+                                            {"job", required_argument, NULL, JOB},
                                             {"step", required_argument, NULL, STEP},
                                             {"node", required_argument, NULL, NODE},
                                             {"binaries", required_argument, NULL, BINARIES},
@@ -42,6 +43,7 @@ static const struct option all_options[] = {{"json", no_argument, NULL, JSON},
                                             {"spool", required_argument, NULL, SPOOL}};
 
 static const char shared_usage[] =
+    "  --job=JOBID        Only this job or task, of a folder that holds several.\n"
     "  --step=STEP        Only this step.\n"
     "  --node=NODE        Only this node.\n"
     "  --rank=N           Only this rank's sites.\n"
@@ -64,6 +66,7 @@ static bool take_option(int code, char *value, struct reading_options *options)
                             [FORMAT - JSON] = &options->format,
                             [OUTPUT - JSON] = &options->output,
                             [VALUE - JSON] = &options->value,
+                            [JOB - JSON] = &options->job,
                             [STEP - JSON] = &options->focus.step,
                             [NODE - JSON] = &options->focus.node,
                             [BINARIES - JSON] = &options->search.folder,
@@ -119,18 +122,6 @@ int reading_parse(int argc, char **argv, const struct reading_command *command,
                     argv[0]);
 }
 
-static uint64_t began_us;
-
-static void show_progress(size_t done, size_t total)
-{
-    if (clock_now_us() < began_us + SECOND / 2)
-        return;
-    if (done < total)
-        fprintf(stderr, "\rReading the records: %zu of %zu", done, total);
-    else
-        fprintf(stderr, "\r%50s\r", "");
-}
-
 static bool refuse_focus(const char *name, const struct focus *focus)
 {
     char wanted[512] = "";
@@ -177,12 +168,9 @@ bool reading_open(struct reading *reading, const char *source,
         focus.dump = (uint32_t)number;
         *at = '\0';
     }
-    *reading =
-        (struct reading){.collection = {.trim = selection_trim,
-                                        .context = &focus,
-                                        .progress = isatty(STDERR_FILENO) ? show_progress : NULL}};
-    began_us = clock_now_us();
-    int located = locate_records(name, collection);
+    *reading = (struct reading){
+        .collection = {.trim = selection_trim, .context = &focus, .progress = cli_show_progress}};
+    int located = locate_records(name, options->job, collection);
     collection->context = NULL;
     if (located < 0)
         return false;
@@ -194,6 +182,8 @@ bool reading_open(struct reading *reading, const char *source,
     if (!reading->verdict)
         return refuse_focus(name, &focus);
     note_what_is_missing(reading, dropped);
+    if (located > 1 && !options->job)
+        verdict_add_note(reading->verdict, (struct note){NOTE_OTHER_TASKS, (uint64_t)located});
     return true;
 }
 

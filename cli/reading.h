@@ -11,7 +11,7 @@ struct reading_options {
     struct symbol_search search;
     size_t max_sites; /* 0 if not given */
     bool wants_json;
-    const char *html, *format, *output, *value;
+    const char *job, *html, *format, *output, *value;
 };
 
 struct reading_command {

@@ -11,6 +11,14 @@ static bool has_failure(const struct record *record)
     return false;
 }
 
+bool collection_has_failure(const struct collection *collection)
+{
+    for (size_t i = 0; i < collection->count; i++)
+        if (has_failure(&collection->records[i]))
+            return true;
+    return false;
+}
+
 size_t collection_keep_latest(struct collection *collection, char *failed_job, size_t size)
 {
     const struct record *latest = collection->records;
@@ -31,7 +39,7 @@ size_t collection_keep_latest(struct collection *collection, char *failed_job, s
     collection->count = 0;
     for (struct record *record = collection->records; record < end; record++) {
         if (strcmp(record->job.id, wanted.id) != 0 && has_failure(record))
-            text_copy(failed_job, size, record->job.id);
+            text_copy(failed_job, size, job_name(&record->job).text);
         if (strcmp(record->job.id, wanted.id) == 0 &&
             record->job.restart_count == wanted.restart_count)
             collection->records[collection->count++] = *record;
@@ -39,6 +47,23 @@ size_t collection_keep_latest(struct collection *collection, char *failed_job, s
             record_clear(record);
     }
     return before - collection->count;
+}
+
+void collection_keep_last_run(struct collection *collection)
+{
+    const struct record *end = collection->records + collection->count;
+    struct job last = {0};
+
+    for (const struct record *record = collection->records; record < end; record++)
+        if (record->job.started_at >= last.started_at)
+            last = record->job;
+    collection->count = 0;
+    for (struct record *record = collection->records; record < end; record++) {
+        if (record->job.restart_count == last.restart_count)
+            collection->records[collection->count++] = *record;
+        else
+            record_clear(record);
+    }
 }
 
 void collection_keep_since(struct collection *collection, double time)

@@ -24,6 +24,7 @@ struct collection {
 };
 
 void collection_add_file(struct collection *collection, const char *path);
+void collection_add_files(struct collection *collection, char *const *paths, size_t count);
 
 /* The records of that job or, if job is NULL, of any, or else the folder's profiles. Returns how
  * many it added. */
@@ -32,10 +33,15 @@ size_t collection_add_folder(struct collection *collection, const char *folder, 
 /* Adds the records that follow one another in a stream. */
 void collection_add_stream(struct collection *collection, FILE *stream, const char *name);
 
+bool collection_has_failure(const struct collection *collection);
+
 /* A folder may hold several jobs, and several runs of one. Keeps the latest run that failed, of the
  * latest job; or else that job's latest run. Returns how many records it dropped, and fills in the
- * id of another job that failed, if there is one. */
+ * name of another job that failed, if there is one. */
 size_t collection_keep_latest(struct collection *collection, char *failed_job, size_t size);
+
+/* Of one job's records, keeps those of the run that began last. */
+void collection_keep_last_run(struct collection *collection);
 
 /* Drops the records that were last written before that time, or by an earlier run. */
 void collection_keep_since(struct collection *collection, double time);

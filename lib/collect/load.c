@@ -2,8 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,13 +11,14 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
+#include "lib/base/parallel.h"
 #include "lib/base/printable.h"
 #include "lib/collect/collection.h"
 #include "lib/json/scan.h"
 #include "lib/profile/malt.h"
 #include "lib/profile/reader.h"
 
-enum { MAX_THREADS = 8, FILES_PER_THREAD = 16, MAX_RESTORED = 16 };
+enum { MAX_RESTORED = 16 };
 
 struct load {
     char *path;
@@ -31,7 +30,7 @@ struct load {
 struct batch {
     const struct collection *collection;
     struct load *loads;
-    size_t count, next;
+    size_t count;
 };
 
 static void add_problem(struct collection *collection, const char *name, const char *reason)
@@ -165,35 +164,20 @@ void collection_add_file(struct collection *collection, const char *path)
     take_load(collection, &load);
 }
 
-static void *load_some(void *argument)
+static void load_one(size_t index, void *argument)
 {
     struct batch *batch = argument;
 
-    for (size_t index;
-         (index = __atomic_fetch_add(&batch->next, 1, __ATOMIC_RELAXED)) < batch->count;) {
-        load_file(batch->collection, &batch->loads[index]);
-        if (batch->collection->progress && index % FILES_PER_THREAD == 0)
-            batch->collection->progress(index, batch->count);
-    }
-    return NULL;
+    load_file(batch->collection, &batch->loads[index]);
+    if (batch->collection->progress)
+        batch->collection->progress(index, batch->count);
 }
 
 /* Parsing is most of the time that a report on many nodes takes. */
 static void load_all(struct batch *batch)
 {
-    pthread_t threads[MAX_THREADS];
-    size_t started = 0;
-    cpu_set_t cpus;
-    uint64_t wanted =
-        sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (uint64_t)CPU_COUNT(&cpus) : MAX_THREADS;
-
     json_object_seed(0);
-    while (started + 1 < min(wanted, min(MAX_THREADS, batch->count / FILES_PER_THREAD)) &&
-           pthread_create(&threads[started], NULL, load_some, batch) == 0)
-        started++;
-    load_some(batch);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
+    parallel_each(batch->count, load_one, batch);
     if (batch->collection->progress)
         batch->collection->progress(batch->count, batch->count);
 }
@@ -284,8 +268,13 @@ static void restore_dump(struct record *record, const struct load *profiles, siz
 }
 
 /* A record that cannot be read may be that of the very node that failed. Its profiles then tell. */
-static void restore_record(struct collection *collection, const char *folder, const char *path)
+static void restore_record(struct collection *collection, const char *path)
 {
+    char folder[PATH_MAX];
+
+    text_copy(folder, sizeof folder, strchr(path, '/') ? path : "./");
+    path_cut_last(folder);
+
     const char *name = path_base(path) + strlen(RECORD_PREFIX);
     struct load *profiles = NULL;
     size_t count = list_files(collection, folder, PROFILE_PREFIX, &profiles);
@@ -309,9 +298,40 @@ static void restore_record(struct collection *collection, const char *folder, co
     }
     if (record.format)
         *ARRAY_PUSH(collection->records, collection->count) = record;
+    if (record.format && !collection->folder)
+        collection->folder = memory_string(folder);
     for (size_t i = 0; i < count; i++)
         free(profiles[i].path);
     free(profiles);
+}
+
+static void add_records(struct collection *collection, struct batch *batch)
+{
+    char *damaged[MAX_RESTORED];
+    size_t damaged_count = 0;
+
+    load_all(batch);
+    for (struct load *load = batch->loads; load < batch->loads + batch->count; load++) {
+        if (load->problem && damaged_count < MAX_RESTORED &&
+            text_starts_with(path_base(load->path), RECORD_PREFIX) &&
+            text_ends_with(load->path, ".json"))
+            damaged[damaged_count++] = memory_string(load->path);
+        take_load(collection, load);
+    }
+    for (size_t i = 0; i < damaged_count; i++) {
+        restore_record(collection, damaged[i]);
+        free(damaged[i]);
+    }
+}
+
+void collection_add_files(struct collection *collection, char *const *paths, size_t count)
+{
+    struct batch batch = {collection, memory_zeroed(count, sizeof *batch.loads), count};
+
+    for (size_t i = 0; i < count; i++)
+        batch.loads[i].path = memory_string(paths[i]);
+    add_records(collection, &batch);
+    free(batch.loads);
 }
 
 size_t collection_add_folder(struct collection *collection, const char *folder, const char *job)
@@ -319,29 +339,20 @@ size_t collection_add_folder(struct collection *collection, const char *folder, 
     struct batch batch = {.collection = collection};
     size_t before = collection->count;
     size_t problems = collection->problem_count;
-    char *damaged[MAX_RESTORED];
-    size_t damaged_count = 0;
     char prefix[128];
 
     text_format(prefix, sizeof prefix, RECORD_PREFIX "%s%s", job ? job : "", job ? "." : "");
     batch.count = list_files(collection, folder, prefix, &batch.loads);
     if (collection->span_s > 0)
         drop_old_files(&batch, collection->span_s);
-    bool has_records = batch.count > 0;
-    if (has_records)
-        load_all(&batch);
-    else if (!job && collection->problem_count == problems)
+    if (batch.count > 0) {
+        add_records(collection, &batch);
+    } else if (!job && collection->problem_count == problems) {
         batch.count = list_files(collection, folder, PROFILE_PREFIX, &batch.loads);
-    for (size_t i = 0; i < batch.count; i++) {
-        if (!has_records) /* one at a time: a parsed profile can be very large */
+        for (size_t i = 0; i < batch.count; i++) { /* a parsed profile can be very large */
             load_file(collection, &batch.loads[i]);
-        if (has_records && batch.loads[i].problem && damaged_count < MAX_RESTORED)
-            damaged[damaged_count++] = memory_string(batch.loads[i].path);
-        take_load(collection, &batch.loads[i]);
-    }
-    for (size_t i = 0; i < damaged_count; i++) {
-        restore_record(collection, folder, damaged[i]);
-        free(damaged[i]);
+            take_load(collection, &batch.loads[i]);
+        }
     }
     free(batch.loads);
     return collection->count - before;

@@ -234,6 +234,24 @@ struct need need_after_exit(uint64_t peak, uint64_t peak_at_most)
                          with_margin(peak_at_most, MARGIN_SHARE) + 16 * MIB};
 }
 
+bool need_is_evidence(const struct need *need)
+{
+    return need->basis == BASIS_INPUT || need->basis == BASIS_REQUESTS ||
+           need->basis == BASIS_PEERS || need->basis == BASIS_SETTING;
+}
+
+bool need_rest_on_sibling(struct need *need, const struct need *sibling)
+{
+    uint64_t shown = sibling->basis == BASIS_PEAK ? sibling->certain : sibling->expected;
+
+    if (need->basis != BASIS_GUESS || shown <= with_margin(need->expected, NOISE_SHARE))
+        return false;
+    /* Tasks differ in their inputs, and a retry costs a wait in the queue. */
+    rest_on(need, BASIS_SIBLING, shown, EXTRAPOLATION_MARGIN_SHARE);
+    need->advised = max(need->advised, max(sibling->advised, with_margin(need->certain, 2)));
+    return true;
+}
+
 /* To two digits, as in 130M, 4500M or 30G. */
 static uint64_t round_request(uint64_t bytes)
 {
@@ -244,7 +262,8 @@ static uint64_t round_request(uint64_t bytes)
     return round_up(max(bytes, 1), step);
 }
 
-struct memory_request request_for(const struct view *view, const struct need *need, size_t ranks)
+static struct memory_request fit_to_node(const struct view *view, const struct need *need,
+                                         size_t ranks)
 {
     const struct job *job = &view->record->job;
     uint64_t limit = view->dump->limit.bytes;
@@ -273,5 +292,22 @@ struct memory_request request_for(const struct view *view, const struct need *ne
     if (job->scheduler == SCHEDULER_SLURM)
         request.tasks_per_node =
             min(scaled(ranks, request.node_memory, need->advised), excess(ranks, 1));
+    return request;
+}
+
+struct memory_request request_for(const struct view *view, const struct need *need, size_t ranks)
+{
+    const struct job *job = &view->record->job;
+    struct memory_request request = fit_to_node(view, need, ranks);
+
+    /* Slurm would add the CPUs by itself, and then report the job as if it had asked for them. The
+     * advice after a second kill would be the same figure again. */
+    if (request.form == REQUEST_PER_CPU && job->max_per_cpu >= MIB && job->cpus_per_task &&
+        request.each > job->max_per_cpu) {
+        request.cpu_factor = (request.each + job->max_per_cpu - 1) / job->max_per_cpu;
+        request.cpus_per_task = job->cpus_per_task * request.cpu_factor;
+        request.each = round_up(request.each / request.cpu_factor, MIB);
+        request.shares *= request.cpu_factor;
+    }
     return request;
 }

@@ -26,6 +26,7 @@ enum basis {
     BASIS_SETTING,  /* a runtime's heap becomes as large as its setting */
     BASIS_LEAK,     /* it grows on until its time limit */
     BASIS_PEAK,     /* it ran to its end */
+    BASIS_SIBLING,  /* another task of its array needed that much */
     BASIS_COUNT
 };
 
@@ -44,6 +45,13 @@ struct need need_after_kill(const struct account *account, const struct finding 
 
 struct need need_after_exit(uint64_t peak, uint64_t peak_at_most);
 
+/* Whether a failed job's need was worked out, and is of a kind that another task may share. */
+bool need_is_evidence(const struct need *need);
+
+/* Replaces a guess with the need of another task of the array, which finished or has evidence,
+ * unless this task is known to need more than that one. Returns whether it did. */
+bool need_rest_on_sibling(struct need *need, const struct need *sibling);
+
 enum request_kind {
     REQUEST_NONE,
     REQUEST_MEMORY,
@@ -58,6 +66,9 @@ struct memory_request {
     uint64_t each, shares;
     uint64_t node_memory;    /* the most that a job can get here; 0 if unknown */
     uint64_t tasks_per_node; /* that would fit in all of a node, if a larger one is needed; or 0 */
+    /* Where one CPU may not have that much, the job takes this many for each that it had, and
+     * `each` and `shares` count those. Otherwise 0. */
+    uint64_t cpu_factor, cpus_per_task;
 };
 
 struct memory_request request_for(const struct view *view, const struct need *need, size_t ranks);
@@ -65,6 +76,12 @@ struct memory_request request_for(const struct view *view, const struct need *ne
 static inline uint64_t request_bytes(const struct memory_request *request)
 {
     return request->each * request->shares;
+}
+
+/* For each CPU, GPU or node that the job had. */
+static inline uint64_t request_per_share(const struct memory_request *request)
+{
+    return request->each * (request->cpu_factor ? request->cpu_factor : 1);
 }
 
 #endif

@@ -73,7 +73,7 @@ static void list_victims(struct verdict *verdict)
     }
 }
 
-static size_t ranks_here(const struct verdict *verdict)
+size_t verdict_ranks_here(const struct verdict *verdict)
 {
     const struct rank_summary *ranks = &verdict->sites.ranks;
     size_t count = 0;
@@ -189,7 +189,8 @@ struct verdict *verdict_create(const struct record *records, size_t count,
         gather_endings(verdict);
     else if (!focus->has_rank && dump->trigger != TRIGGER_PEER)
         diagnose(verdict);
-    verdict->request = request_for(&verdict->principal, &verdict->need, ranks_here(verdict));
+    verdict->request =
+        request_for(&verdict->principal, &verdict->need, verdict_ranks_here(verdict));
     notes_find(verdict);
     return verdict;
 }
@@ -221,6 +222,23 @@ bool verdict_has_causes(const struct verdict *verdict)
 {
     return verdict->has_failed || !verdict->principal.record->finished ||
            verdict->selection.focus.dump;
+}
+
+bool verdict_is_of_leak(const struct verdict *verdict)
+{
+    const struct finding *first = verdict->findings.items;
+
+    return verdict->need.basis == BASIS_LEAK ||
+           (verdict->findings.count > 0 && first->cause == CAUSE_GROWTH &&
+            first->span_s >= LEAK_SECONDS);
+}
+
+bool verdict_is_of_step_limit(const struct verdict *verdict)
+{
+    const struct job *job = &verdict->principal.record->job;
+
+    return job->scheduler == SCHEDULER_SLURM && verdict->request.form == REQUEST_PER_NODE &&
+           verdict->principal.dump->limit.scope == SCOPE_STEP && job->step_memory < job->job_memory;
 }
 
 bool verdict_site_is_minor(const struct verdict *verdict, const struct site_row *site)

@@ -25,7 +25,8 @@ enum note_kind {
     NOTE_SWAPPING,      /* number: bytes */
     NOTE_UNREADABLE,    /* number: of files; text: the first, with its reason */
     NOTE_OTHER_RUNS,
-    NOTE_OTHER_JOB /* text: its id */
+    NOTE_OTHER_JOB,  /* text: its name */
+    NOTE_OTHER_TASKS /* number: of the array's that are on record */
 };
 
 struct note {
@@ -79,6 +80,14 @@ const char *verdict_outcome(const struct verdict *verdict);
 
 /* Whether its findings are of a failure, or of a job that may still have one. */
 bool verdict_has_causes(const struct verdict *verdict);
+
+/* Whether it grew for so long, with no input to explain it, that more memory only buys time. */
+bool verdict_is_of_leak(const struct verdict *verdict);
+
+/* Whether the limit is one that the step's srun line set, below the job's. */
+bool verdict_is_of_step_limit(const struct verdict *verdict);
+
+size_t verdict_ranks_here(const struct verdict *verdict);
 
 /* Whether a site is so small a part of what was in use that it explains nothing. */
 bool verdict_site_is_minor(const struct verdict *verdict, const struct site_row *site);

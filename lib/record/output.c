@@ -61,3 +61,14 @@ void output_name_step(const struct job *job, char *name, size_t size)
     for (char *slash = name; (slash = strchr(slash, '/'));)
         *slash = '_';
 }
+
+struct file_name output_name_requeue(const struct job *job)
+{
+    struct job batch = *job;
+    struct file_name name = {"requeued-"};
+
+    text_copy(batch.step, sizeof batch.step, BATCH_STEP);
+    output_name_step(&batch, name.text + strlen(name.text), sizeof name.text / 2);
+    text_append(name.text, sizeof name.text, ".txt");
+    return name;
+}

@@ -25,4 +25,11 @@ int output_commit(struct output *output, struct error *err);
 /* "4211.0", or "4211.0.r2" after two requeues. */
 void output_name_step(const struct job *job, char *name, size_t size);
 
+struct file_name {
+    char text[NAME_MAX];
+};
+
+/* Of the file that says that malt-dump requeued the job after this run. */
+struct file_name output_name_requeue(const struct job *job);
+
 #endif

@@ -32,7 +32,8 @@ static const struct field job_fields[] = {
     FIELD(U32, local_tasks), FIELD(U32, cpus), FIELD(U64, step_memory), FIELD(U64, job_memory), FIELD(U64, node_memory),
     FIELD_OF(NAME, request_form, request_forms), FIELD(U64, request_bytes), FIELD(REAL, started_at),
     FIELD(REAL, ends_at), FIELD(REAL, time_limit_s), FIELD(CHARS, name), FIELD(CHARS, user),
-    FIELD(CHARS, array_job), FIELD(U32, array_index)};
+    FIELD(CHARS, array_job), FIELD(U32, array_index), FIELD(U64, max_per_cpu),
+    FIELD(U32, cpus_per_task)};
 static const struct schema job_schema = SCHEMA(job_fields);
 #undef STRUCT
 
@@ -323,6 +324,19 @@ int record_read(const char **at, struct record *record, struct error *err)
         return 0;
     record_clear(record);
     return -1;
+}
+
+bool record_read_job(const char *head, struct job *job)
+{
+    const char *key = strstr(head, "\"job\"");
+    const char *value = key ? strchr(key, '{') : NULL;
+    json_t *json = value ? json_loads(value, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+    struct error err;
+
+    *job = (struct job){0};
+    bool is_read = json && schema_read(json, &job_schema, job, &err) == 0 && job->id[0];
+    json_decref(json);
+    return is_read;
 }
 
 void record_clear(struct record *record)

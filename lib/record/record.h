@@ -298,6 +298,9 @@ void record_write(FILE *file, const struct record *record, FILE *earlier, size_t
  * format up to this release's. Every index in the result is in range. */
 int record_read(const char **at, struct record *record, struct error *err);
 
+/* Whose record it is, from the start of its file. */
+bool record_read_job(const char *head, struct job *job);
+
 /* For the process that finds names, which sends frames back as JSON. */
 extern const struct schema frame_schema;
 

@@ -9,8 +9,8 @@
 
 #define SAY(...) ADD(*sentence, __VA_ARGS__)
 
-const char *const basis_names[BASIS_COUNT] = {"none",  "guess",   "input", "requests",
-                                              "peers", "setting", "leak",  "peak"};
+const char *const basis_names[BASIS_COUNT] = {"none",    "guess", "input", "requests", "peers",
+                                              "setting", "leak",  "peak",  "sibling"};
 
 /* A setting has the remedy's value at its #, and a text has the setting or else the value at its.
  */
@@ -142,16 +142,16 @@ static void say_remedy(const struct verdict *verdict, const struct finding *find
             "VSizeFactor");
 }
 
-static struct phrase name_request(const struct verdict *verdict)
+struct phrase say_memory_request(const struct memory_request *request, enum scheduler scheduler)
 {
     static const char *const slurms[] = {[REQUEST_PER_NODE] = "--mem=",
                                          [REQUEST_PER_CPU] = "--mem-per-cpu=",
                                          [REQUEST_PER_GPU] = "--mem-per-gpu="};
-    const struct memory_request *request = &verdict->request;
-    enum scheduler scheduler = verdict->principal.record->job.scheduler;
     bool in_gib = request->each >= 10 * GIB && request->each % GIB == 0;
     struct phrase phrase = {""};
 
+    if (request->cpus_per_task)
+        ADD(phrase, "--cpus-per-task=%" PRIu64 " ", request->cpus_per_task);
     if (request->tasks_per_node)
         ADD(phrase, "--ntasks-per-node=%" PRIu64, request->tasks_per_node);
     else if (request->each)
@@ -162,6 +162,11 @@ static struct phrase name_request(const struct verdict *verdict)
                                                  : "",
             request->each / (in_gib ? GIB : MIB), in_gib ? 'G' : 'M');
     return phrase;
+}
+
+static struct phrase name_request(const struct verdict *verdict)
+{
+    return say_memory_request(&verdict->request, verdict->principal.record->job.scheduler);
 }
 
 static void say_what_to_ask(const struct verdict *verdict, const char *qualifier,

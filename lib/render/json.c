@@ -187,7 +187,7 @@ json_t *json_of_retry(const struct verdict *verdict)
                : json_null();
 }
 
-static json_t *need_of(const struct need *need)
+json_t *json_of_need(const struct need *need)
 {
     if (need->basis == BASIS_NONE)
         return json_null();
@@ -209,7 +209,7 @@ static json_t *parts_of(const struct account *account)
     return parts;
 }
 
-static json_t *identity_of(const struct job *job)
+json_t *json_of_identity(const struct job *job)
 {
     return json_pack("{s:o,s:o,s:o,s:o,s:f}", "job_name", json_text(job->name), "user",
                      json_text(job->user), "array_job",
@@ -266,15 +266,15 @@ json_t *json_of_verdict(const struct verdict *verdict, size_t max_sites)
                   "limit_bytes", json_whole(limit->bytes), "limit_source",
                   limit_source_names[limit->source], "peak_bytes", json_whole(verdict->peak));
 
-    json_object_update_new(json, identity_of(job));
+    json_object_update_new(json, json_of_identity(job));
     json_object_update_new(
         json, json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "victims",
                         victims_of(verdict), "causes",
                         verdict_has_causes(verdict) ? json_incref(findings) : json_array(),
                         "findings", findings, "advice", json_text(say_advice(verdict, NULL).text),
                         "request", json_text(say_request(verdict, NULL).text), "retry_bytes",
-                        json_of_retry(verdict), "need", need_of(&verdict->need), "notes", notes,
-                        "parts", parts_of(&verdict->account), "live_bytes",
+                        json_of_retry(verdict), "need", json_of_need(&verdict->need), "notes",
+                        notes, "parts", parts_of(&verdict->account), "live_bytes",
                         json_whole(total_live(verdict)), "ranks", ranks_of(&verdict->sites.ranks),
                         "dumps", dumps_of(verdict), "sites", sites));
     return json;

@@ -13,6 +13,10 @@ json_t *json_of_verdict(const struct verdict *verdict, size_t max_sites);
 /* The memory per node to run it again with; null after no failure, and where more cannot help. */
 json_t *json_of_retry(const struct verdict *verdict);
 
+/* Parts that the summary has too. */
+json_t *json_of_need(const struct need *need);
+json_t *json_of_identity(const struct job *job);
+
 /* That of `diff --json`. */
 json_t *json_of_changes(const struct changes *changes, size_t max_sites);
 

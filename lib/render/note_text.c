@@ -97,8 +97,12 @@ static void say(const struct verdict *verdict, const struct note *note, struct s
         SAY("the folder also holds other jobs or runs, which are left out");
         break;
     case NOTE_OTHER_JOB:
-        SAY("of those, job %s failed: in that folder, run malt-dump report %s", note->text,
-            note->text);
+        SAY("of those, job %s failed: --job=%s explains it", note->text, note->text);
+        break;
+    case NOTE_OTHER_TASKS:
+        SAY("this is one of %" PRIu64 " tasks of the array that are on record: malt-dump summary "
+            "%s lists them all",
+            note->number, verdict->principal.record->job.array_job);
     }
 }
 

@@ -65,10 +65,16 @@ static void emit(struct page *page, enum tone tone, const char *indent, const ch
 
 void page_line(struct page *page, enum tone tone, const char *format, ...)
 {
-    char text[LONGEST_TEXT];
+    char *text;
+    va_list arguments;
 
-    FORMAT_INTO(text, format);
-    emit(page, tone, "", text, strlen(text));
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return;
+    emit(page, tone, "", printable_clean(text), (size_t)length);
+    free(text);
 }
 
 void page_row(struct page *page, enum tone tone, const char *format, ...)

@@ -23,6 +23,8 @@ struct sentence say_advice(const struct verdict *verdict, const struct finding *
 /* The setting that this advice names, such as "--mem=180M". May be empty. */
 struct phrase say_request(const struct verdict *verdict, const struct finding *finding);
 
+struct phrase say_memory_request(const struct memory_request *request, enum scheduler scheduler);
+
 /* A remedy's name for scripts, and its setting, such as "-Xmx120m", if it has one. */
 const char *remedy_name(const struct finding *finding);
 struct phrase remedy_setting(const struct finding *finding);

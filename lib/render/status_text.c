@@ -27,7 +27,8 @@ void text_write_status(struct page *page, const struct verdict *verdict)
 {
     const struct site_row *fastest = NULL;
 
-    page_row(page, TONE_STRONG, "job %s is running", verdict->principal.record->job.id);
+    page_row(page, TONE_STRONG, "job %s is running",
+             job_name(&verdict->principal.record->job).text);
     for (size_t i = 0; i < min(verdict->selection.node_count, NODES_SHOWN); i++)
         write_node_status(page, verdict->selection.nodes[i]);
     if (verdict->selection.node_count > NODES_SHOWN)

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "lib/base/number.h"
+#include "lib/options/options.h"
 #include "lib/render/text.h"
 #include "lib/render/words.h"
 
@@ -132,6 +133,19 @@ static size_t count_sites_that_fit(const struct page *page, const struct verdict
     return sites;
 }
 
+/* An array's tasks may share any folder but the default one. */
+static struct phrase option_for_task(const struct job *job, const char *folder)
+{
+    struct phrase usual = {""};
+    struct phrase option = {""};
+
+    ADD(usual, FOLDER_PREFIX "%s", job->id);
+    if (job->array_job[0] &&
+        (!text_ends_with(folder, usual.text) || strcmp(job->id, job->array_job) == 0))
+        ADD(option, "--job=%s ", job_name(job).text);
+    return option;
+}
+
 void text_write_verdict(struct page *page, const struct verdict *verdict, const char *folder)
 {
     write_verdict(page, verdict, count_sites_that_fit(page, verdict));
@@ -139,5 +153,6 @@ void text_write_verdict(struct page *page, const struct verdict *verdict, const 
         if (page->line_count + LINES_PER_SENTENCE < MAX_VERDICT_LINES)
             page_wrap(page, TONE_PLAIN, "note: %s", say_note(verdict, &verdict->notes[i]).text);
     if (folder)
-        page_line(page, TONE_PLAIN, "details: malt-dump report %s", folder);
+        page_line(page, TONE_PLAIN, "details: malt-dump report %s%s",
+                  option_for_task(&verdict->principal.record->job, folder).text, folder);
 }

@@ -25,10 +25,7 @@ static struct phrase step_of(const struct job *job)
 {
     struct phrase phrase = {""};
 
-    if (job->array_job[0])
-        ADD(phrase, "job %s_%u", job->array_job, job->array_index);
-    else
-        ADD(phrase, "%s %s", job->scheduler == SCHEDULER_NONE ? "run" : "job", job->id);
+    ADD(phrase, "%s %s", job->scheduler == SCHEDULER_NONE ? "run" : "job", job_name(job).text);
     if (!text_starts_with(job->step, "run"))
         ADD(phrase, " step %s", job->step);
     printable_clean(phrase.text);

@@ -22,6 +22,8 @@ struct job {
     uint32_t local_tasks, cpus;
     uint64_t step_memory, job_memory; /* allocated on this node; 0 if unknown */
     uint64_t node_memory;             /* the most that a job can be given here; 0 if unknown */
+    uint64_t max_per_cpu;             /* the partition's MaxMemPerCPU; 0 if it has none */
+    uint32_t cpus_per_task;           /* known only with that */
     uint32_t request_form;
     uint64_t request_bytes;
     double started_at; /* this step, in seconds since 1970 */
@@ -31,5 +33,16 @@ struct job {
     char array_job[24]; /* empty unless it is a task of an array */
     uint32_t array_index;
 };
+
+struct job_name {
+    char text[48];
+};
+
+/* As its owner knows it: "4211", or "303_2" for a task of an array. Slurm's commands need that too:
+ * one task has the array's own id, and they take that id to mean all tasks. */
+struct job_name job_name(const struct job *job);
+
+/* By that name, or by its id. */
+bool job_is_named(const struct job *job, const char *name);
 
 #endif

@@ -1,0 +1,136 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2154,SC2016 # bats sets stderr; jq has variables of its own
+# Many jobs, whose records are copies of a made-up one. No Slurm remembers any of them.
+load ../common
+
+setup_file() { "$BUILD_DIR/tests/unit/make-job" "$BATS_FILE_TMPDIR" 1 6; }
+setup() { enter_scratch; }
+
+# add_job ID NAME [JQ]: killed at `hoard`, with a limit of 8912 MiB. NAME is 303_2, or the id again.
+add_job() {
+    local folder=${FOLDER:-malt-dump-$1}
+    mkdir -p "$folder"
+    jq -c --arg id "$1" --arg name "$2" '.job += {id: $id, name: "sweep", user: "ann"}
+        | if $name != $id then .job += ($name / "_" | {array_job: .[0], array_index: (.[1] | tonumber)}) else . end
+        | '"${3:-.}" "$BATS_FILE_TMPDIR"/node-*.json >"$folder/node-$1.0${RUN-}-n1.json"
+}
+
+ELSEWHERE='(.dumps[].frames[].places[] | select(.function == "hoard")).function = "solve"'
+HEALTHY='.dumps[] |= (.trigger = "on-exit" | del(.hit_limit, .kills, .processes[].fate))'
+limit_mib() { echo ".dumps[].limit |= (.bytes = $1 * 1048576 | .hard_bytes = .bytes)"; }
+
+summary() { malt-dump summary --json "$@" >report.json; }
+retry_bytes() { malt-dump report --json "$1" | jq .retry_bytes; }
+
+# As Slurm numbers them, the last task has the array's own id.
+add_array() {
+    add_job 304 303_1 "$HEALTHY"
+    add_job 305 303_3
+    add_job 309 303_5 "$ELSEWHERE"
+    add_job 303 303_7 "$(limit_mib 12000)"
+    add_job 306 306
+    add_job 308 307_3
+}
+
+@test "an array's tasks are listed, and equal failures get one line that holds them all" {
+    add_array
+    request=$(malt-dump report --json 303_7 | jq -r .request)
+    (($(retry_bytes 303_7) > $(retry_bytes 303_3)))
+    run -0 malt-dump summary 303
+    expect_equal "$(grep -oE '^303_[0-9]+ +sweep +[a-z-]+' <<<"$output" | xargs)" \
+        "303_1 sweep ok 303_3 sweep oom-kill 303_5 sweep oom-kill 303_7 sweep oom-kill"
+    expect_text "$output" "4 on record: 3 failed for memory, and 1 ran to the end"
+    expect_text "$output" "indices 3 and 7 were killed at hoard app.c:5; resubmit with --array=3,7 $request"$'\n'
+    expect_text "$output" "index 5 was killed at solve app.c:5; resubmit with --array=5 --mem="
+    summary 303
+    expect '[.jobs[] | [.job, .array_job, .array_index]] == [["304","303",1], ["305","303",3], ["309","303",5], ["303","303",7]]'
+    expect '.jobs[0] | .retry_bytes == null and .job_name == "sweep" and .user == "ann" and .started_at == 1e9'
+    expect ".jobs[1] | .retry_bytes == $(retry_bytes 303_3) and .need.basis == \"guess\""
+    expect ".groups[0] | .jobs == [\"303_3\", \"303_7\"] and .resubmit == \"--array=3,7 $request\""
+}
+
+@test "folders, ids and tasks can be mixed, and no job is counted twice" {
+    add_array
+    mkdir all
+    mv malt-dump-30[68] all
+    summary all 303_3 ./malt-dump-305 all/malt-dump-306 309
+    expect '[.jobs[].job] == ["305", "309", "306", "308"]'
+    run -0 malt-dump summary all
+    expect_text "$output" 'job 306 was killed at hoard app.c:5; resubmit with --mem=.*in array 307:.index 3 '
+    run -1 --separate-stderr malt-dump summary 303 999
+    expect_text "$stderr" 'no records of job 999'
+    expect_text "$output" '4 on record'
+    run -1 malt-dump summary spool
+    run -2 malt-dump summary
+}
+
+@test "report finds an array and its tasks by the names that their owner knows" {
+    add_array
+    for name in 303_3:305 303_7:303 305:305 303:305 307:308; do
+        report "${name%:*}"
+        expect ".job == \"${name#*:}\""
+    done
+    run -0 malt-dump report 303
+    expect_text "$output" '^job 303_3 step 0 .*one of 4 tasks of the array that are on record: malt-dump summary 303'
+    run -1 malt-dump report 303_4
+    add_job 2 999999_1
+    mv malt-dump-2 home
+    report 999999_1
+}
+
+@test "report opens no record of an earlier job, and none after the task that it wants" {
+    add_array
+    add_job 302 302
+    strace -f -e trace=openat -o calls malt-dump report 303_3 >/dev/null
+    expect_equal "$(grep -oE 'node-[0-9]+' calls | sort -u | xargs)" "node-303 node-304 node-305"
+}
+
+@test "the commands that are given for details work, also in a folder that tasks share" {
+    FOLDER='a b' add_array
+    run -0 malt-dump summary 'a b'
+    mapfile -t commands < <(sed -n 's/^  details: //p' <<<"$output")
+    expect_equal "$(for command in "${commands[@]}"; do eval "$command --json" | jq -r .job; done | xargs)" "303 309 306 308"
+    run -0 malt-dump report 'a b'
+    [[ $output =~ (--job=([0-9_]+))[[:space:]]+explains ]]
+    expect_text "$(malt-dump report "${BASH_REMATCH[1]}" 'a b')" "^job ${BASH_REMATCH[2]} "
+    run -1 malt-dump report --job=303_4 'a b'
+}
+
+@test "a job's last run counts, and one that was requeued is not to be resubmitted" {
+    add_job 304 303_1
+    RUN=.r1 add_job 304 303_1 "$HEALTHY | .job.restart_count = 1 | .job.started_at += 4000"
+    add_job 305 303_2
+    touch malt-dump-305/requeued-305.batch.txt
+    summary 303
+    expect '[.jobs[] | [.outcome, .restart_count, .requeued]] == [["ok", 1, false], ["oom-kill", 0, true]]'
+    expect '[.groups[].resubmit] == [null]'
+}
+
+@test "a task that finished with more is evidence for one that was killed" {
+    add_job 304 303_1
+    add_job 305 303_2 "$HEALTHY | $(limit_mib 60000) | .dumps[].peak = 30 * 1073741824"
+    summary 303
+    expect '.jobs[0] | .need.basis == "sibling" and .need.expected_bytes == (30720 | mib) and .retry_bytes > (30720 | mib)'
+    expect '.groups[0].retry_bytes == .jobs[0].retry_bytes'
+}
+
+@test "a damaged record is named, and its job is not called healthy" {
+    add_job 304 303_1 "$HEALTHY"
+    : >malt-dump-304/node-304.0-n0.json
+    run -0 --separate-stderr malt-dump summary --json 303
+    expect_text "$stderr" 'skipping malt-dump-304/node-304.0-n0.json: empty'
+    expect_equal "$(jq -r '.jobs[0].outcome' <<<"$output")" incomplete
+}
+
+@test "a resubmit line names every index, however long it gets" {
+    add_job 1000 1000_0 '.dumps[].processes |= .[:1] | .dumps[].processes[].sites |= .[:1]'
+    { seq 2 2 2400 && seq 3000 3010; } | awk -v record="$(<malt-dump-1000/node-1000.0-n1.json)" '{
+        copy = record
+        sub(/"id":"1000"/, "\"id\":\"" 1000 + $1 "\"", copy)
+        sub(/"array_index":0/, "\"array_index\":" $1, copy)
+        file = "malt-dump-1000/node-" 1000 + $1 ".0-n1.json"
+        print copy >file
+        close(file) }'
+    run -0 malt-dump summary 1000
+    grep -qF "indices 0, 2, 4, 6, 8, 10 and 1206 more were killed at hoard app.c:5; resubmit with --array=$(seq -s, 0 2 2400),3000-3010 --mem=" <<<"$output"
+}
