@@ -330,13 +330,10 @@ bool record_read_job(const char *head, struct job *job)
 {
     const char *key = strstr(head, "\"job\"");
     const char *value = key ? strchr(key, '{') : NULL;
-    json_t *json = value ? json_loads(value, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
     struct error err;
 
     *job = (struct job){0};
-    bool is_read = json && schema_read(json, &job_schema, job, &err) == 0 && job->id[0];
-    json_decref(json);
-    return is_read;
+    return value && schema_read(&value, &job_schema, job, &err) == 0 && job->id[0];
 }
 
 void record_clear(struct record *record)
