@@ -10,8 +10,10 @@
 #include "agent/os/kernel.h"
 #include "agent/process/guard.h"
 #include "agent/process/next.h"
+#include "agent/sample/failure.h"
 #include "agent/sample/recording.h"
 #include "agent/sample/stack_watch.h"
+#include "agent/stack/runtimes/runtime.h"
 #include "lib/base/clock.h"
 #include "lib/base/number.h"
 #include "lib/base/text.h"
@@ -63,6 +65,8 @@ static void note_exit(int status, void *unused)
         bool keeps_ledger =
             header->status.exit_status != 0 || always_keeps ||
             header->status.peak_bytes >= max(NOTABLE_INTERVALS * image.settings.interval, MIB);
+        if (header->status.exit_status != 0)
+            failure_note_end(NULL);
         if (keeps_ledger)
             guard_call(measure, NULL);
         mark_end(header, LEDGER_EXITED);
@@ -87,6 +91,21 @@ EXPORTED void _exit(int status)
 EXPORTED void _Exit(int status)
 {
     _exit(status);
+}
+
+static __attribute__((noinline)) void note_abort(struct registers caller)
+{
+    if (runtime_may_abort_at_limit() && ledger_of_this_process())
+        failure_note_end(&caller);
+}
+
+/* Under another name, since the compiler makes no tail call in a function that never returns, and
+ * a core file is not to show a frame of ours. */
+EXPORTED void interposed_abort(void) __asm__("abort");
+void interposed_abort(void)
+{
+    note_abort(CALLER_REGISTERS());
+    ((void (*)(void))next_lookup(NEXT_abort))();
 }
 
 static struct ledger_header *before_exec(void)

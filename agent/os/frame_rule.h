@@ -25,4 +25,13 @@ struct frame_rule {
     uint32_t kind;
 };
 
+/* For code whose frame pointer leads to its caller's frame pointer and the return address. On Arm
+ * those two may lie anywhere in the frame, which leaves the caller's stack pointer unknown. */
+#if defined(__x86_64__)
+#define FRAME_POINTER_RULE \
+    ((struct frame_rule){{16, FROM_FP, 0}, {8, FROM_FP, 1}, {0, FROM_FP, 1}, RULE_CALL})
+#else
+#define FRAME_POINTER_RULE ((struct frame_rule){.kind = RULE_UNKNOWN})
+#endif
+
 #endif

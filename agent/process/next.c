@@ -28,6 +28,7 @@ static const char names[NEXT_NAME_COUNT][32] = {
     NAME(pthread_key_create),
     NAME(pthread_setspecific),
     NAME(_exit),
+    NAME(abort),
     NAME(execve),
     NAME(execv),
     NAME(execvp),

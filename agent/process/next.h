@@ -48,6 +48,7 @@ enum next_name {
     NEXT_pthread_key_create,
     NEXT_pthread_setspecific,
     NEXT__exit,
+    NEXT_abort,
     NEXT_execve,
     NEXT_execv,
     NEXT_execvp,

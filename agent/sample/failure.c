@@ -9,6 +9,7 @@
 #include "agent/process/guard.h"
 #include "agent/sample/recording.h"
 #include "agent/sample/stacks.h"
+#include "agent/stack/runtimes/runtime.h"
 #include "lib/base/clock.h"
 #include "lib/base/number.h"
 #include "lib/base/text.h"
@@ -123,7 +124,7 @@ static void guarded_failure(void *argument)
         uint64_t cost = clock_now_us() - agent.started_us - agent.now_us;
         agent.measured_failure_until_us = agent.now_us + MEASURING_SHARE * cost;
     }
-    if (agent.rules.items)
+    if (agent.rules.items && refusal->caller.pc)
         failure->depth = stacks_walk(&refusal->caller, failure->frames, LEDGER_MAX_DEPTH, &cut);
     __atomic_store_n(&failure->count, failure->count + 1, __ATOMIC_RELEASE);
 }
@@ -137,4 +138,31 @@ void failure_record_overflow(size_t stack_size, bool is_openmp, const struct reg
 {
     guard_call(guarded_failure,
                &(struct refusal){CALL_STACK_OVERFLOW, stack_size, 0, is_openmp, *at});
+}
+
+/* A runtime also gives up when the system refuses it memory, and that refusal is then the cause. */
+static bool was_just_refused(const struct ledger_failure *failure)
+{
+    return failure->count > 0 && failure->later_bytes < ERROR_MESSAGE_BYTES &&
+           agent.now_us <= failure->clearing_us + GIVING_UP_SECONDS * SECOND;
+}
+
+static void guarded_end(void *caller)
+{
+    struct runtime_end end = {caller != NULL, agent.frames};
+    bool cut;
+
+    if (!agent.header || !recording_begin() || was_just_refused(&agent.header->failure))
+        return;
+    if (caller)
+        end.depth = stacks_walk(caller, agent.frames, LEDGER_MAX_DEPTH, &cut);
+    if (runtime_ended_at_limit(end))
+        guarded_failure(
+            &(struct refusal){CALL_HEAP_LIMIT, .caller = caller ? *(struct registers *)caller
+                                                                : (struct registers){0}});
+}
+
+void failure_note_end(const struct registers *abort_caller)
+{
+    guard_call(guarded_end, (void *)abort_caller);
 }

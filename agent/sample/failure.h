@@ -14,4 +14,8 @@ void failure_record_overflow(size_t stack_size, bool is_openmp, const struct reg
 void failure_note_allocation(enum ledger_call call, uint64_t bytes);
 void failure_note_release(void);
 
+/* For a process that exits with an error or, with the registers of the caller, aborts. Records it
+ * if a runtime's own limit is why. */
+void failure_note_end(const struct registers *abort_caller);
+
 #endif

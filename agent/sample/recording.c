@@ -5,6 +5,7 @@
 #include "agent/sample/blocks.h"
 #include "agent/sample/mappings.h"
 #include "agent/sample/stacks.h"
+#include "agent/stack/runtimes/settings.h"
 #include "agent/stack/walk.h"
 #include "lib/base/clock.h"
 
@@ -14,6 +15,8 @@ static void create(void *unused)
     if (ledger_create() && (!stacks_open() || !blocks_open() || !mappings_open() || !walk_open() ||
                             !index_open(&agent.tally_index)))
         agent_stop(GAP_NO_SPACE);
+    if (agent.header)
+        runtime_settings_write(agent.header->settings, sizeof agent.header->settings);
 }
 
 bool recording_begin(void)

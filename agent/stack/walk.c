@@ -53,6 +53,8 @@ static void describe_call_site(void *argument)
         if (module.unwind_table)
             rules_explain(site->address, module.unwind_table, &site->rule);
     }
+    if (site->rule.kind == RULE_UNKNOWN && runtime_keeps_frame_pointers())
+        site->rule = FRAME_POINTER_RULE;
     arch_explain_signal_return(site->address + 1, &site->rule);
     if (!table_has_room(&agent.rules, 1))
         forget_call_sites();

@@ -279,11 +279,12 @@ static void read_stacks(struct account *account, const struct map *wrappers)
         if (!known[pool->stack].label) {
             label_path(&path, dump, pool, wrappers);
             known[pool->stack].label = label_key(&path, PATH_SHOWN);
-            known[pool->stack].is_runtime_heap = runtime_of_heap(&path) != NULL;
+            known[pool->stack].is_runtime_heap = path.heap_of != NULL;
             call_path_clear(&path);
         }
         pool->label = known[pool->stack].label;
-        if (pool->kind == POOL_MAPPING && known[pool->stack].is_runtime_heap)
+        if ((pool->kind == POOL_MAPPING || pool->kind == POOL_HEAP) &&
+            known[pool->stack].is_runtime_heap)
             pool->kind = POOL_RUNTIME_HEAP;
     }
     free(known);

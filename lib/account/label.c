@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/account/runtime.h"
 #include "lib/account/thresholds.h"
 #include "lib/base/hash.h"
 #include "lib/base/memory.h"
@@ -309,12 +310,19 @@ void label_path(struct call_path *path, const struct dump *dump, const struct po
                 const struct map *wrappers)
 {
     label_stack(path, dump, (uint32_t)pool->stack, wrappers);
+
+    const struct runtime *runtime = runtime_of_heap(path, pool->site);
+
+    path->heap_of = runtime ? runtime->name : NULL;
     if (path->shown_count > 0 && !path->lines[path->shown[0]].function[0] && pool->site)
         path->block_size = mean_block_size(pool->site);
 }
 
 uint64_t label_key(const struct call_path *path, size_t lines)
 {
+    if (path->heap_of)
+        return hash_text(0, path->heap_of) | 1;
+
     /* Sizes within a factor of 16 are one site: a buffer's size varies, and rows must stay few. */
     uint64_t key = path->block_size ? (uint64_t)ilogb((double)path->block_size) / 4 + 1 : 0;
 

@@ -7,14 +7,29 @@
 struct runtime {
     const char *name;
     const char *option, *unit; /* around a number of MiB */
-    bool (*is_heap)(const struct call_path *path);
+    const char *variable;      /* gives the option, or its value, where the command line does not */
+    const char *override;      /* gives it even where the command line does */
+    const char *minimum_option;
+    bool is_hint; /* its heap may outgrow the setting */
+    bool (*is_heap)(const struct call_path *path, const struct site *site);
+    /* Whether the stack on which it gave up shows that one object was too large for it. */
+    bool (*refused_object)(const struct call_path *path);
 };
 
-/* The runtime whose heap a mapping with this stack is part of, or NULL. */
-const struct runtime *runtime_of_heap(const struct call_path *path);
+/* NULL for RUNTIME_NONE. */
+const struct runtime *runtime_of_id(enum runtime_id id);
 
-/* The bytes that a command line allows the heap, or 0 if it has no such option. */
-uint64_t runtime_heap_setting(const struct runtime *runtime, const char *command);
+/* The runtime whose heap a site with this stack is part of, or NULL. */
+const struct runtime *runtime_of_heap(const struct call_path *path, const struct site *site);
+
+struct heap_setting {
+    uint64_t bytes;       /* 0 if it is not known */
+    const char *variable; /* that gave it, or NULL */
+    bool is_default;      /* as far as can be seen, nothing gave it */
+};
+
+struct heap_setting runtime_heap_setting(const struct runtime *runtime,
+                                         const struct process *process);
 
 /* Whether a site's mappings are the arenas of Python's small objects. An arena is counted at the
  * line that first needed it, and later lines use it too. */

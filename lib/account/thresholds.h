@@ -39,6 +39,18 @@ enum {
     /* A rank that holds this many times the median is an outlier. */
     OUTLIER_FACTOR = 2,
 
+    /* A collector needs about this many times the live data, or it does little but collect. */
+    HEAP_FACTOR = 2,
+    /* The first collections are of start-up, and say nothing of what the work keeps. */
+    MIN_COLLECTIONS = 3,
+    /* A runtime needs memory beside its heap, for code, stacks and the collector's tables. It gets
+     * this share of a limit that it has filled, or has hardly used, since what it needs there was
+     * not seen in full; and the second share of a larger request. */
+    BESIDE_SMALL_HEAP_SHARE = 3,
+    BESIDE_LARGE_HEAP_SHARE = 4,
+    /* A runtime hardly starts in a smaller heap. */
+    SMALLEST_HEAP_MIB = 16,
+
     /* With no evidence a request doubles, so that the kills grow as the logarithm of the need. */
     GUESS_FACTOR = 2,
     /* Blocks that were still being filled raise a guess, but not past two doublings. */

@@ -9,6 +9,7 @@
 #include "lib/base/number.h"
 #include "lib/capture/machine.h"
 #include "lib/capture/members.h"
+#include "lib/capture/runtime_heap.h"
 #include "lib/capture/shared_files.h"
 #include "lib/capture/sites.h"
 
@@ -207,6 +208,8 @@ static void add_process(struct capture *capture, struct member *member, const st
     describe_history(process, member->watched);
     if (member->ledger)
         describe_ledger(process, member->ledger);
+    if (member->ledger)
+        runtime_heap_capture(process, member->ledger);
     if (member->was_refused && member->ledger)
         add_failure(capture, process, member->ledger);
     else if (has_failed && event->trigger == TRIGGER_LOCK_FAILURE)

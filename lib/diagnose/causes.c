@@ -7,6 +7,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
 #include "lib/base/text.h"
+#include "lib/diagnose/runtime_heap.h"
 
 #define EACH_FREE_POOL(pool, search)    \
     EACH_POOL (pool, (search)->account) \
@@ -109,35 +110,16 @@ static void find_huge_pages(struct search *search, struct finding *finding)
     finding->site = finding->pool ? site_table_find(search->sites, finding->pool->label) : NULL;
 }
 
-/* A heap is at fault only if its setting lets it take what the rest of the job needs. */
 static void find_runtime_heap(struct search *search, struct finding *finding)
 {
-    uint64_t heap = search->account->by_kind[POOL_RUNTIME_HEAP];
-    uint64_t fitting =
-        excess(limit_of(search), search->account->total - heap + limit_of(search) / MARGIN_SHARE);
-    const struct process *last = NULL;
-
     finding->cause = CAUSE_RUNTIME_HEAP;
     finding->site = heaviest_row(search, weigh_kind, &(enum pool_kind){POOL_RUNTIME_HEAP});
-    finding->runtime = finding->site ? runtime_of_heap(&finding->site->path) : NULL;
-    if (!finding->runtime)
-        return;
-    EACH_FREE_POOL(pool, search)
-    {
-        if (pool->kind == POOL_RUNTIME_HEAP && pool->process != last) {
-            last = pool->process;
-            finding->count++;
-            finding->each =
-                max(finding->each, runtime_heap_setting(finding->runtime, last->command));
-        }
+    EACH_POOL (pool, search->account) {
+        if (finding->site && pool->label == finding->site->label && !finding->runtime)
+            finding->runtime = runtime_of_heap(&finding->site->path, pool->site);
     }
-    fitting = min(fitting, limit_of(search) / 3 * 2);
-    finding->whole = finding->each * finding->count;
-    if (finding->whole && finding->whole <= fitting)
-        return;
-    take_kind(search, POOL_RUNTIME_HEAP, finding);
-    if (fitting / max(finding->count, 1) >= 16 * MIB)
-        finding->remedy = (struct remedy){REMEDY_HEAP_SIZE, fitting / max(finding->count, 1) / MIB};
+    if (finding->runtime && heap_explain_full_limit(finding, search->account))
+        take_kind(search, POOL_RUNTIME_HEAP, finding);
 }
 
 static bool is_of_ended_threads(const struct pool *pool)

@@ -31,6 +31,7 @@ enum cause {
     CAUSE_BAD_SIZE,
     CAUSE_LOCKED_MEMORY,
     CAUSE_STACK_OVERFLOW,
+    CAUSE_HEAP_LIMIT,
     CAUSE_COUNT
 };
 
@@ -48,7 +49,8 @@ enum remedy_kind {
     REMEDY_MMAP_THRESHOLD,
     REMEDY_FEWER_ARENAS, /* and the threshold too */
     REMEDY_RELEASE_SOONER,
-    REMEDY_HEAP_SIZE, /* value: MiB */
+    REMEDY_HEAP_SIZE,         /* value: MiB */
+    REMEDY_HEAP_WITH_REQUEST, /* likewise; neither helps without the other */
     REMEDY_NO_HUGE_PAGES,
     REMEDY_FILES_ON_DISK,
     REMEDY_FEWER_SEGMENTS,
@@ -56,6 +58,7 @@ enum remedy_kind {
     REMEDY_SMALLER_BUFFER, /* value: MiB */
     /* From here on, more memory for the job cannot help. */
     REMEDY_UNBIND,
+    REMEDY_LARGER_HEAP, /* value: MiB */
     REMEDY_RUN_AGAIN,
     REMEDY_EMPTIER_NODE,
     REMEDY_ADDRESS_SPACE_LIMIT, /* value: KiB */
@@ -78,6 +81,18 @@ struct remedy {
     uint64_t value;
 };
 
+enum heap_content { HEAP_UNKNOWN, HEAP_GARBAGE, HEAP_LIVE };
+
+/* Of a finding that has a runtime. Sizes are of the largest process's heap, but for `outside`. */
+struct heap_facts {
+    const struct heap_counters *counters;
+    struct heap_setting setting;
+    enum heap_content content;
+    uint64_t held, outside;
+    uint64_t fitting; /* the size for this limit; 0 if none is any use */
+    bool is_guess;    /* the finding's `whole` is, and not what the setting allows */
+};
+
 struct finding {
     enum cause cause;
     struct remedy remedy;
@@ -92,6 +107,7 @@ struct finding {
     const struct pool *pool; /* its largest */
     const struct failure *failure;
     const struct runtime *runtime;
+    struct heap_facts heap;
     uint64_t count, each; /* of processes, threads, segments or blocks, and the bytes of one */
     uint64_t whole;       /* what all of those will hold in the end, where that is known */
     bool is_growing;      /* so `each` is only what one has requested so far */

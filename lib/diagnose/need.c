@@ -190,6 +190,26 @@ static bool extend_leak(struct need *need, const struct account *account,
            rest_on(need, BASIS_LEAK, need->certain + whole(growth->rate * left_s), MARGIN_SHARE);
 }
 
+/* The collector's tables and the runtime grow with the heap. */
+static bool rest_on_heap(struct need *need, const struct finding *finding, uint64_t outside)
+{
+    rest_on(need, finding->heap.is_guess ? BASIS_GUESS : BASIS_SETTING,
+            outside + with_margin(finding->whole, MARGIN_SHARE), EXTRAPOLATION_MARGIN_SHARE);
+    if (finding->heap.is_guess)
+        need->expected = need->certain;
+    return true;
+}
+
+struct need need_after_heap_limit(const struct account *account, const struct finding *finding)
+{
+    struct need need = {BASIS_NONE, account->total};
+
+    if (finding->heap.is_guess)
+        rest_on_heap(&need, finding, finding->heap.outside);
+    need.advised = finding->heap.is_guess ? max(need.advised, account->view.dump->limit.bytes) : 0;
+    return need;
+}
+
 static bool find_evidence(struct need *need, const struct account *account,
                           const struct finding *first, const struct requests *requests)
 {
@@ -198,11 +218,8 @@ static bool find_evidence(struct need *need, const struct account *account,
     if (first->cause == CAUSE_FORK_COPY)
         return first->whole >= with_margin(need->certain, MARGIN_SHARE) &&
                rest_on(need, BASIS_PEERS, first->whole + requests->filling, MARGIN_SHARE);
-    if (first->runtime && first->whole) /* the collector's tables and the runtime grow with it */
-        return rest_on(need, BASIS_SETTING,
-                       excess(need->certain, first->bytes.bytes) +
-                           with_margin(first->whole, MARGIN_SHARE),
-                       EXTRAPOLATION_MARGIN_SHARE);
+    if (first->runtime && first->whole)
+        return rest_on_heap(need, first, excess(need->certain, first->bytes.bytes));
     /* A program that fills each array before it requests the next has not shown its last one. */
     return !requests->has_new && !requests->buffer && requests->blocks_waiting > 0 &&
            requests->filling > 0 &&

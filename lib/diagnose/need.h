@@ -43,6 +43,9 @@ struct need {
 struct need need_after_kill(const struct account *account, const struct finding *first,
                             const struct input_fit *input);
 
+/* BASIS_NONE if the larger heap fits in the limit that the job had. */
+struct need need_after_heap_limit(const struct account *account, const struct finding *finding);
+
 struct need need_after_exit(uint64_t peak, uint64_t peak_at_most);
 
 /* Whether a failed job's need was worked out, and is of a kind that another task may share. */

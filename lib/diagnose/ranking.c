@@ -97,7 +97,8 @@ static bool is_ambiguous(const struct finding *finding, const struct input_fit *
     if (finding->cause == CAUSE_GROWTH) /* data that are being loaded grow too */
         return finding->span_s < LEAK_SECONDS && finding->remedy.kind != REMEDY_JOIN_THREADS;
     if (finding->cause == CAUSE_RUNTIME_HEAP && finding->runtime) /* its heap may hold a leak */
-        return finding->each == 0;
+        return finding->heap.content == HEAP_UNKNOWN &&
+               (finding->each == 0 || finding->runtime->is_hint);
     /* Of processes that are all still growing, even one may be too large. */
     return finding->is_growing || finding->cause == CAUSE_UNEXPLAINED ||
            (is_plain(finding) && (finding->count > 0 || input));

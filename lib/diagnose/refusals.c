@@ -6,7 +6,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
 #include "lib/base/text.h"
-#include "lib/diagnose/finding.h"
+#include "lib/diagnose/runtime_heap.h"
 #include "lib/ledger/format.h"
 
 /* No address space is this large. */
@@ -139,6 +139,8 @@ bool findings_of_refusal(struct findings *findings, const struct account *accoun
     } else if (!trigger_is_failure(dump->trigger) || trigger_is_kill(dump->trigger) ||
                dump->process_count == 0 || process->failure_count == 0) {
         return false;
+    } else if (dump->trigger == TRIGGER_HEAP_LIMIT) {
+        finding = heap_explain_own_limit(account, process);
     } else {
         if (dump->trigger == TRIGGER_ALLOCATION_FAILURE)
             finding = explain_allocation(process->failures, &account->view.record->machine, sites);

@@ -7,6 +7,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
 #include "lib/base/text.h"
+#include "lib/diagnose/runtime_heap.h"
 
 static enum measure measure_for(enum trigger trigger)
 {
@@ -88,6 +89,8 @@ static struct need need_after_refusal(const struct verdict *verdict)
 {
     const struct finding *first = verdict->findings.items;
 
+    if (first->cause == CAUSE_HEAP_LIMIT)
+        return need_after_heap_limit(&verdict->account, first);
     if (verdict->principal.record->job.scheduler != SCHEDULER_GRID_ENGINE || !first->failure ||
         (first->remedy.kind != REMEDY_ADDRESS_SPACE_LIMIT &&
          first->remedy.kind != REMEDY_DATA_LIMIT))
@@ -191,6 +194,8 @@ struct verdict *verdict_create(const struct record *records, size_t count,
         diagnose(verdict);
     verdict->request =
         request_for(&verdict->principal, &verdict->need, verdict_ranks_here(verdict));
+    if (verdict->findings.count > 0)
+        heap_fit_to_request(verdict->findings.items, request_bytes(&verdict->request));
     notes_find(verdict);
     return verdict;
 }

@@ -45,6 +45,8 @@ static enum trigger trigger_of_call(enum ledger_call call)
 {
     if (call == CALL_STACK_OVERFLOW)
         return TRIGGER_STACK_OVERFLOW;
+    if (call == CALL_HEAP_LIMIT)
+        return TRIGGER_HEAP_LIMIT;
     return call == CALL_MLOCK || call == CALL_MLOCKALL ? TRIGGER_LOCK_FAILURE
                                                        : TRIGGER_ALLOCATION_FAILURE;
 }

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/hash.h"
+#include "lib/ledger/heap.h"
 #include "lib/ledger/history.h"
 
 #define LEDGER_MAGIC 0x03524547444c444dU /* "MDLDGER" and a version */
@@ -185,6 +186,7 @@ enum ledger_call {
     CALL_MLOCK,
     CALL_MLOCKALL,
     CALL_STACK_OVERFLOW,
+    CALL_HEAP_LIMIT, /* a runtime gave up, at a limit of its own */
     CALL_COUNT
 };
 
@@ -295,6 +297,8 @@ struct ledger_header {
     struct ledger_failure failure;
     uint64_t kind_live_bytes[2], kind_peak_bytes[2]; /* of LEDGER_HEAP and LEDGER_MAPPING */
     struct ledger_moment timeline[LEDGER_TIMELINE_LENGTH];
+    struct heap_counters heap; /* at a failure by CALL_HEAP_LIMIT */
+    char settings[128]; /* of its heap, from its environment: NAME=VALUE, with spaces between */
 };
 
 struct ledger_extent {

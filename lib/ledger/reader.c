@@ -71,9 +71,11 @@ bool ledger_read_header(int fd, struct ledger_header *header)
         '\0';
     identity->cgroup[sizeof identity->cgroup - 1] = '\0';
     identity->allocator[sizeof identity->allocator - 1] = '\0';
+    header->settings[sizeof header->settings - 1] = '\0';
 
     bool intact = keep_or_clear(is_status(&header->status), &header->status, sizeof header->status);
     intact &= keep_or_clear(is_failure(&header->failure), &header->failure, sizeof header->failure);
+    intact &= keep_or_clear(heap_is_possible(&header->heap), &header->heap, sizeof header->heap);
     if (!keep_or_clear(is_timeline(header), header->timeline, sizeof header->timeline)) {
         header->timeline_shift = 0;
         intact = false;

@@ -9,12 +9,27 @@
 #include "lib/record/format_1.h"
 #include "lib/record/packed_sites.h"
 
-const char *const trigger_names[TRIGGER_COUNT + 1] = {
-    "on-app-using-rss", "on-app-using-virt", "on-app-using-req", "on-thread-stack-using",
-    "on-sys-full-at",   "on-alloc-count",    "after-seconds",    "on-signal",
-    "on-exit",          "snapshot",          "status",           "failure-elsewhere",
-    "profile",          "unknown",           "oom-kill",         "allocation-failure",
-    "lock-failure",     "stack-overflow",    "killed",           NULL};
+const char *const trigger_names[TRIGGER_COUNT + 1] = {"on-app-using-rss",
+                                                      "on-app-using-virt",
+                                                      "on-app-using-req",
+                                                      "on-thread-stack-using",
+                                                      "on-sys-full-at",
+                                                      "on-alloc-count",
+                                                      "after-seconds",
+                                                      "on-signal",
+                                                      "on-exit",
+                                                      "snapshot",
+                                                      "status",
+                                                      "failure-elsewhere",
+                                                      "profile",
+                                                      "unknown",
+                                                      "oom-kill",
+                                                      "allocation-failure",
+                                                      "lock-failure",
+                                                      "stack-overflow",
+                                                      "killed",
+                                                      "heap-limit",
+                                                      NULL};
 const char *const limit_source_names[] = {"cgroup", "scheduler", "option", "rlimit", "node", NULL};
 static const char *const scopes[] = {"step", "job", NULL};
 static const char *const schedulers[] = {"none", "slurm", "htcondor", "gridengine", NULL};
@@ -22,6 +37,7 @@ static const char *const request_forms[] = {"unknown", "per-node", "per-cpu", "p
 static const char *const namings[] = {"untried", "missing", "changed", "symbols-so-far",
                                       "symbols", "lines",   NULL};
 static const char *const site_kinds[] = {"heap", "mapping", "thread-stack", NULL};
+static const char *const runtimes[] = {"none", "java", "node", "r", "julia", NULL};
 static const char *const fates[] = {"running", "ended", "maybe-victim", "victim", NULL};
 
 /* clang-format off */
@@ -122,6 +138,14 @@ static const struct field memory_fields[] = {
 static const struct schema memory_schema = SCHEMA(memory_fields);
 #undef STRUCT
 
+#define STRUCT struct heap_counters
+static const struct field heap_fields[] = {
+    FIELD_OF(NAME, runtime, runtimes), FIELD(U64, maximum), FIELD(U64, minimum),
+    FIELD(U64, committed), FIELD(U64, used), FIELD(U64, survived), FIELD(U32, collections),
+    FIELD(U32, last_was_full)};
+static const struct schema heap_schema = SCHEMA(heap_fields);
+#undef STRUCT
+
 #define STRUCT struct process
 static const struct field process_fields[] = {
     FIELD(I32, pid), FIELD(I32, parent), FIELD(I32, rank), FIELD(TEXT, step), FIELD(TEXT, command),
@@ -134,7 +158,8 @@ static const struct field process_fields[] = {
     FIELD(BOOL, has_scan), FIELD(REAL, scan_age_s), FIELD_OF(OBJECT, scan, &process_scan_schema),
     FIELD(I32, static_frame), FIELD(U64, deepest_stack), FIELD(U64, live), FIELD(U64, peak_live),
     FIELD(U64, allocated), FIELD(U64, interval), FIELD(U64, unlisted), FIELD(U64, own),
-    FIELD(U32, gaps), FIELD(TEXT, allocator),
+    FIELD(U32, gaps), FIELD(TEXT, allocator), FIELD_OF(OBJECT, heap, &heap_schema),
+    FIELD(TEXT, settings),
     FIELD(TEXT, profile), FIELD_ARRAY(LIST, failures, failure_count, &failure_schema),
     FIELD(REAL, slot_s), FIELD_ARRAY(LIST, sites, site_count, &site_schema)};
 static const struct schema process_schema = SCHEMA(process_fields);

@@ -13,6 +13,7 @@
 #include <stdio.h>
 
 #include "lib/base/error.h"
+#include "lib/ledger/heap.h"
 #include "lib/system/job.h"
 #include "lib/system/limit.h"
 #include "lib/system/proc.h"
@@ -40,6 +41,7 @@ enum trigger {
     TRIGGER_LOCK_FAILURE,
     TRIGGER_STACK_OVERFLOW,
     TRIGGER_KILLED,
+    TRIGGER_HEAP_LIMIT,
     TRIGGER_COUNT
 };
 
@@ -182,6 +184,8 @@ struct process {
     uint64_t own;      /* the agent's memory, its ledger included */
     uint32_t gaps;     /* enum ledger_gap */
     char *allocator, *profile;
+    struct heap_counters heap;
+    char *settings; /* of its heap, from its environment: NAME=VALUE, with spaces between */
     struct failure *failures; /* the latest, if it is what ended the process */
     size_t failure_count;
     double slot_s;

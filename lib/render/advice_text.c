@@ -5,7 +5,7 @@
 #include "lib/account/thresholds.h"
 #include "lib/base/number.h"
 #include "lib/base/printable.h"
-#include "lib/render/sentences.h"
+#include "lib/render/heap_text.h"
 
 #define SAY(...) ADD(*sentence, __VA_ARGS__)
 
@@ -36,7 +36,9 @@ static const struct {
          "set # before the program starts, or call malloc_trim(0) after freeing"},
     [REMEDY_RELEASE_SOONER] = {"release-sooner", "",
                                "tell the program's allocator to release freed memory sooner"},
-    [REMEDY_HEAP_SIZE] = {"heap-size", "", "if its live data fit in less, use #"},
+    [REMEDY_HEAP_SIZE] = {"heap-size", "", "use #"},
+    [REMEDY_HEAP_WITH_REQUEST] = {"heap-size-with-request", "", "use #"},
+    [REMEDY_LARGER_HEAP] = {"heap-size", "", "try #"},
     [REMEDY_NO_HUGE_PAGES] = {"no-huge-pages", "",
                               "turn huge pages off, with prctl(PR_SET_THP_DISABLE) or, for that "
                               "memory, madvise(MADV_NOHUGEPAGE)"},
@@ -116,10 +118,9 @@ struct phrase remedy_setting(const struct finding *finding)
 {
     struct phrase setting = fill_in(remedies[finding->remedy.kind].setting, value_of(finding).text);
 
-    if (finding->remedy.kind == REMEDY_HEAP_SIZE)
-        ADD(setting, "%s%s%s", finding->runtime->option, value_of(finding).text,
-            finding->runtime->unit);
-    return setting;
+    return finding->runtime && finding->remedy.value
+               ? say_heap_setting(finding, finding->remedy.value)
+               : setting;
 }
 
 static void say_remedy(const struct verdict *verdict, const struct finding *finding,
@@ -128,10 +129,20 @@ static void say_remedy(const struct verdict *verdict, const struct finding *find
     enum remedy_kind kind = finding->remedy.kind;
     struct phrase setting = remedy_setting(finding);
 
+    if (kind == REMEDY_HEAP_SIZE && finding->heap.content != HEAP_GARBAGE)
+        SAY("if its live data fit in less, ");
     if (kind != REMEDY_WORKERS || finding->remedy.value > 0)
         SAY("%s",
             fill_in(remedies[kind].text, setting.text[0] ? setting.text : value_of(finding).text)
                 .text);
+    if (finding->runtime && finding->remedy.value)
+        SAY("%s", say_heap_place(finding).text);
+    if (finding->cause == CAUSE_HEAP_LIMIT && kind != REMEDY_NONE)
+        SAY("%s (a guess: it may have had more to allocate)",
+            verdict->request.kind == REQUEST_NONE &&
+                    limit_is_of_resident(&verdict->principal.dump->limit)
+                ? ", which fits in this job"
+                : "");
     if (finding->cause == CAUSE_FORK_COPY)
         SAY("%sgive the workers data that they do not write to (in Python, numpy arrays and not "
             "lists)",
@@ -323,6 +334,21 @@ static void advise_full_limit(const struct verdict *verdict, const struct findin
     }
 }
 
+static void advise_heap_with_request(const struct verdict *verdict, const struct finding *finding,
+                                     struct sentence *sentence)
+{
+    if (finding->cause == CAUSE_HEAP_LIMIT)
+        say_what_to_ask(verdict, "", sentence);
+    else
+        say_need(verdict, sentence);
+    SAY(", and with it ");
+    say_remedy(verdict, finding, sentence);
+    if (finding->heap.fitting)
+        SAY(". If its live data are under %s, %s alone will do",
+            BYTES(finding->heap.fitting / HEAP_FACTOR),
+            say_heap_setting(finding, finding->heap.fitting / MIB).text);
+}
+
 static const struct finding *finding_or_first(const struct verdict *verdict,
                                               const struct finding *finding)
 {
@@ -338,6 +364,10 @@ struct sentence say_advice(const struct verdict *verdict, const struct finding *
     finding = finding_or_first(verdict, finding);
     if (verdict->principal.dump->trigger == TRIGGER_EXIT)
         advise_healthy(verdict, &sentence);
+    else if (finding && verdict->request.kind != REQUEST_NONE &&
+             (finding->remedy.kind == REMEDY_HEAP_WITH_REQUEST ||
+              finding->cause == CAUSE_HEAP_LIMIT))
+        advise_heap_with_request(verdict, finding, &sentence);
     else if (finding && verdict->request.kind != REQUEST_NONE)
         advise_full_limit(verdict, finding, close, &sentence);
     else if (finding && verdict->has_failed)
@@ -351,7 +381,8 @@ struct phrase say_request(const struct verdict *verdict, const struct finding *f
     finding = finding_or_first(verdict, finding);
     if (verdict->principal.dump->trigger == TRIGGER_EXIT)
         return has_request_for_healthy(verdict) ? name_request(verdict) : (struct phrase){""};
-    if (verdict->request.kind == REQUEST_NONE && finding && finding->failure)
+    if (verdict->request.kind == REQUEST_NONE && finding &&
+        (finding->failure || finding->cause == CAUSE_HEAP_LIMIT))
         return remedy_setting(finding);
     return name_request(verdict);
 }

@@ -8,7 +8,7 @@
 #include "lib/base/number.h"
 #include "lib/base/printable.h"
 #include "lib/ledger/format.h"
-#include "lib/render/sentences.h"
+#include "lib/render/heap_text.h"
 
 #define SAY(...) ADD(*sentence, __VA_ARGS__)
 #define WHERE(finding) (name_site((finding)->site, 0).text)
@@ -21,7 +21,8 @@ const char *const cause_names[CAUSE_COUNT] = {
     "replicated",   "shared-memory", "fork-copy",     "allocator-retention",
     "runtime-heap", "thread-stacks", "huge-pages",    "dirty-cache",
     "unexplained",  "numa-bound",    "node-short",    "address-space",
-    "map-count",    "bad-size",      "locked-memory", "stack-overflow"};
+    "map-count",    "bad-size",      "locked-memory", "stack-overflow",
+    "heap-limit"};
 
 static void say_growth(const struct verdict *verdict, const struct finding *finding,
                        struct sentence *sentence)
@@ -231,22 +232,13 @@ static void say_runtime_heap(const struct verdict *verdict, const struct finding
                              struct sentence *sentence)
 {
     const struct record *record = verdict->principal.record;
-    const struct runtime *runtime = finding->runtime;
-    uint64_t limit = verdict->principal.dump->limit.bytes;
 
-    if (!runtime)
+    if (!finding->runtime)
         SAY("%" PRIu64 " workers each take about %s. That fits the node's %u CPUs, but the job has "
             "%u: the pool seems to be sized by the node.",
             finding->count, BYTES(finding->each), record->machine.cpus, record->job.cpus);
-    else if (finding->each)
-        SAY("%s%" PRIu64 "%s lets %s's heap grow to %s under a limit of %s, and the runtime needs "
-            "memory beside its heap. The heap held about %s.",
-            runtime->option, finding->each / MIB, runtime->unit, runtime->name,
-            BYTES(finding->whole), BYTES(limit), BYTES(finding->bytes.bytes));
     else
-        SAY("%s's heap held about %s, and nothing on its command line keeps it within the limit of "
-            "%s. It may hold garbage, data that are needed, or a leak.",
-            runtime->name, BYTES(finding->bytes.bytes), BYTES(limit));
+        say_heap_in_full_limit(verdict, finding, sentence);
 }
 
 static void say_thread_stacks(const struct verdict *verdict, const struct finding *finding,
@@ -430,7 +422,8 @@ struct sentence say_finding(const struct verdict *verdict, const struct finding 
         say_growth,        say_too_small,   say_spike,       say_imbalance,     say_replicated,
         say_shared_memory, say_fork_copy,   say_retention,   say_runtime_heap,  say_thread_stacks,
         say_huge_pages,    say_dirty_cache, say_unexplained, say_numa_bound,    say_node_short,
-        say_address_space, say_map_count,   say_bad_size,    say_locked_memory, say_stack_overflow};
+        say_address_space, say_map_count,   say_bad_size,    say_locked_memory, say_stack_overflow,
+        say_heap_limit};
     struct sentence sentence = {""};
 
     if (verdict->findings.is_close && verdict->has_failed && finding == verdict->findings.items)

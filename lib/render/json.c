@@ -163,6 +163,26 @@ static json_t *remedy_of(const struct finding *finding)
                      finding->remedy.value ? json_whole(finding->remedy.value) : json_null());
 }
 
+static json_t *known(uint64_t bytes)
+{
+    return bytes ? json_whole(bytes) : json_null();
+}
+
+static json_t *heap_of(const struct finding *finding)
+{
+    static const char *const contents[] = {"unknown", "garbage", "live"};
+    const struct heap_facts *heap = &finding->heap;
+
+    if (!heap->counters)
+        return json_null();
+    return json_pack("{s:s,s:s,s:o,s:o,s:o,s:o,s:o,s:o}", "runtime", finding->runtime->name,
+                     "content", contents[heap->content], "resident_bytes", json_whole(heap->held),
+                     "outside_bytes", json_whole(heap->outside), "maximum_bytes",
+                     known(heap->setting.bytes), "committed_bytes",
+                     known(heap->counters->committed), "used_bytes", known(heap->counters->used),
+                     "survived_bytes", known(heap->counters->survived));
+}
+
 static json_t *findings_of(const struct verdict *verdict)
 {
     json_t *findings = json_array();
@@ -171,9 +191,10 @@ static json_t *findings_of(const struct verdict *verdict)
          finding < verdict->findings.items + verdict->findings.count; finding++)
         json_array_append_new(
             findings,
-            json_pack("{s:s,s:o,s:b,s:o,s:o,s:o,s:o,s:o}", "kind", cause_names[finding->cause],
-                      "text", json_text(say_finding(verdict, finding).text), "certain",
-                      finding->is_certain, "bytes", json_whole(finding->bytes.bytes), "range",
+            json_pack("{s:s,s:o,s:o,s:b,s:o,s:o,s:o,s:o,s:o}", "kind", cause_names[finding->cause],
+                      "heap", heap_of(finding), "text",
+                      json_text(say_finding(verdict, finding).text), "certain", finding->is_certain,
+                      "bytes", json_whole(finding->bytes.bytes), "range",
                       range_of(finding->bytes.low, finding->bytes.high), "remedy",
                       remedy_of(finding), "advice", json_text(say_advice(verdict, finding).text),
                       "request", json_text(say_request(verdict, finding).text)));
@@ -182,7 +203,9 @@ static json_t *findings_of(const struct verdict *verdict)
 
 json_t *json_of_retry(const struct verdict *verdict)
 {
-    return verdict->has_failed && verdict->request.each
+    /* At a runtime's own limit, the same command fails again however much it is given. */
+    return verdict->has_failed && verdict->request.each &&
+                   verdict->principal.dump->trigger != TRIGGER_HEAP_LIMIT
                ? json_whole(request_bytes(&verdict->request))
                : json_null();
 }

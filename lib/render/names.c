@@ -68,6 +68,10 @@ static struct phrase join_lines(const struct call_path *path, size_t lines)
 {
     struct phrase phrase = {""};
 
+    if (path->heap_of) {
+        ADD(phrase, "the %s heap", path->heap_of);
+        return phrase;
+    }
     if (path->shown_count == 0)
         ADD(phrase, "(call stacks that were not kept)");
     for (size_t i = 0; i < min(path->shown_count, lines); i++) {

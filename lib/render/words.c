@@ -68,6 +68,8 @@ static void add_failure(struct phrase *phrase, const struct dump *dump)
                 : "was killed, not by the kernel, while it used %s of ",
             BYTES(dump->used));
         add_limit(phrase, &dump->limit);
+    } else if (dump->trigger == TRIGGER_HEAP_LIMIT) {
+        ADD(*phrase, "failed at a limit of its runtime's own");
     } else if (dump->trigger == TRIGGER_STACK_OVERFLOW) {
         ADD(*phrase, "crashed on a stack overflow");
     } else {

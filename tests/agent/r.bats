@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # RSCRIPTS lists the releases of Rscript to try.
+# shellcheck disable=SC2154 # start_watched sets started
 load ../common
 
 setup() {

@@ -235,6 +235,41 @@ TEST(a_heap_setting_as_large_as_the_limit)
                           "so ask for --mem=4400M");
 }
 
+static struct record java_record(struct heap_counters counters)
+{
+    struct record record = made_up_record(0, 2 * GIB);
+    struct process *java = made_up_process(&record, 0, "java -jar tool.jar");
+
+    made_up_site(&record, java, "commit", GIB, 1900 * MIB, 100);
+    java->sites->kind = SITE_MAPPING;
+    java->heap = counters;
+    free(record.dumps->modules->path);
+    record.dumps->modules->path = memory_string("/jdk/libjvm.so");
+    return record;
+}
+
+TEST(a_heap_of_garbage_gets_a_smaller_maximum)
+{
+    struct record record =
+        java_record((struct heap_counters){16 * GIB, .survived = 100 * MIB, .collections = 40});
+
+    judge(&record, 1);
+    assert_contains(text, "it had grown on garbage");
+    assert_contains(text, "advice: use -Xmx1365m");
+}
+
+TEST(live_data_get_a_maximum_and_a_request_that_holds_it)
+{
+    struct record record = java_record((struct heap_counters){
+        16 * GIB, .survived = 1800 * MIB, .collections = 40, .last_was_full = true});
+
+    judge(&record, 1);
+    assert_contains(text, "so those data are alive");
+    assert_contains(text, "try --mem=5600M");
+    assert_contains(text, "and with it use -Xmx4200m");
+    assert_null(strstr(text, "alone will do"));
+}
+
 TEST(a_heap_setting_is_not_blamed_for_memory_outside_the_heap)
 {
     struct record record = made_up_record(0, 3 * GIB);
@@ -323,6 +358,8 @@ int main(void)
         cmocka_unit_test(a_kill_below_the_limit_blames_the_node_and_not_the_leak),
         cmocka_unit_test(or_the_binding_to_one_numa_node),
         cmocka_unit_test(a_heap_setting_as_large_as_the_limit),
+        cmocka_unit_test(a_heap_of_garbage_gets_a_smaller_maximum),
+        cmocka_unit_test(live_data_get_a_maximum_and_a_request_that_holds_it),
         cmocka_unit_test(a_heap_setting_is_not_blamed_for_memory_outside_the_heap),
         cmocka_unit_test(a_pool_that_is_sized_by_the_node),
         cmocka_unit_test(many_nodes_that_die_alike_make_a_short_verdict),

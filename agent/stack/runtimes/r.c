@@ -214,4 +214,13 @@ static void read_frames(struct script_frames *reading)
     reading->count = shown + (reading->frames[shown] != 0);
 }
 
-const struct runtime r_runtime = {detect, read_frames};
+/* The message of the last error begins in this way only if nothing caught it. It is the same in
+ * each release up to these words, but may be in another language. */
+static bool ended_at_limit(const struct runtime_end *end, struct heap_counters *heap)
+{
+    heap->runtime = RUNTIME_R;
+    return !end->is_abort && R_curErrorBuf &&
+           text_starts_with(R_curErrorBuf(), "Error: vector memory ");
+}
+
+const struct runtime r_runtime = {detect, read_frames, ended_at_limit};

@@ -3,24 +3,36 @@
 #include "agent/os/code.h"
 #include "agent/process/guard.h"
 #include "agent/stack/runtimes/script_lines.h"
+#include "agent/stack/runtimes/settings.h"
 #include "lib/base/number.h"
 #include "lib/base/text.h"
 
-static const struct runtime *const runtimes[] = {&python_runtime, &r_runtime};
+static const struct runtime *const runtimes[] = {&python_runtime, &r_runtime, &java_runtime,
+                                                 &node_runtime};
 static const struct runtime *detected;
 
 void runtime_detect(void)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(runtimes) && !detected; i++) {
-        uintptr_t address = runtimes[i]->detect();
+        uintptr_t address = runtimes[i]->detect ? runtimes[i]->detect() : 0;
         struct code code;
 
-        if (address && code_find(address, &code)) {
-            detected = runtimes[i];
+        detected = address ? runtimes[i] : NULL;
+        if (detected && detected->read_frames && code_find(address, &code)) {
             image.runtime_code[0] = code.start;
             image.runtime_code[1] = code.end;
         }
     }
+}
+
+bool runtime_keeps_frame_pointers(void)
+{
+    return detected && detected->keeps_frame_pointers;
+}
+
+bool runtime_may_abort_at_limit(void)
+{
+    return detected && detected->aborts_at_limit;
 }
 
 static void read_frames(void *reading)
@@ -37,4 +49,25 @@ uint32_t runtime_frames(uint32_t *frames, uint32_t capacity, bool *cut)
     guard_call_on_own_stack(read_frames, &reading);
     *cut = reading.cut;
     return reading.count;
+}
+
+static void ask_runtimes(void *end)
+{
+    struct ledger_header *header = agent.header;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(runtimes) && !header->heap.runtime; i++) {
+        struct heap_counters heap = {0};
+
+        if (runtimes[i]->ended_at_limit && runtimes[i]->ended_at_limit(end, &heap)) {
+            header->heap = heap;
+            /* R sets those of .Renviron after it has begun to allocate. */
+            runtime_settings_write(header->settings, sizeof header->settings);
+        }
+    }
+}
+
+bool runtime_ended_at_limit(struct runtime_end end)
+{
+    guard_call_on_own_stack(ask_runtimes, &end);
+    return agent.header->heap.runtime != RUNTIME_NONE;
 }

@@ -1,5 +1,5 @@
-/* Interpreters whose frames the agent can read. To add one, define a struct runtime and list it in
- * runtime.c. */
+/* Runtimes whose frames or heaps the agent can read. To add one, define a struct runtime and list
+ * it in runtime.c. */
 #ifndef MALT_DUMP_AGENT_STACK_RUNTIMES_RUNTIME_H
 #define MALT_DUMP_AGENT_STACK_RUNTIMES_RUNTIME_H
 
@@ -14,21 +14,43 @@ struct script_frames {
     bool cut;
 };
 
+/* How a process that fails is ending. */
+struct runtime_end {
+    bool is_abort;
+    const uint32_t *frames; /* of the call of abort */
+    uint32_t depth;
+};
+
+/* Each function may be NULL. All but the first run inside guard_call, on the agent's own stack. */
 struct runtime {
     /* An address in the interpreter's code, or 0 if the program has none that we can read. */
     uintptr_t (*detect)(void);
 
-    /* Reads this thread's frames, inside guard_call and on the agent's own stack. Leaves the count
-     * 0 if the thread runs no script, or if anything is not as expected. */
+    /* Reads this thread's frames. Leaves the count 0 if the thread runs no script, or if anything
+     * is not as expected. */
     void (*read_frames)(struct script_frames *reading);
+
+    /* Whether it is ending because its heap may grow no further. Asked whether or not the runtime
+     * was detected. */
+    bool (*ended_at_limit)(const struct runtime_end *end, struct heap_counters *heap);
+
+    bool aborts_at_limit;
+    bool keeps_frame_pointers; /* in code that has no unwind data */
 };
 
-extern const struct runtime python_runtime, r_runtime;
+extern const struct runtime python_runtime, r_runtime, java_runtime, node_runtime;
 
-/* From the constructor. Sets image.runtime_code if it finds an interpreter. */
+/* From the constructor. Sets image.runtime_code if it finds an interpreter whose frames it reads.
+ */
 void runtime_detect(void);
+
+bool runtime_keeps_frame_pointers(void);
+bool runtime_may_abort_at_limit(void);
 
 /* Inside guard_call, for a thread that is running that code. Returns how many frames it filled. */
 uint32_t runtime_frames(uint32_t *frames, uint32_t capacity, bool *cut);
+
+/* Inside guard_call. If it returns true, it has filled in the ledger's heap. */
+bool runtime_ended_at_limit(struct runtime_end end);
 
 #endif

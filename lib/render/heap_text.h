@@ -1,0 +1,18 @@
+/* The sentences for findings that have a runtime. */
+#ifndef MALT_DUMP_RENDER_HEAP_TEXT_H
+#define MALT_DUMP_RENDER_HEAP_TEXT_H
+
+#include "lib/render/sentences.h"
+
+void say_heap_in_full_limit(const struct verdict *verdict, const struct finding *finding,
+                            struct sentence *sentence);
+void say_heap_limit(const struct verdict *verdict, const struct finding *finding,
+                    struct sentence *sentence);
+
+/* What gives the heap that size, such as "-Xmx120m". */
+struct phrase say_heap_setting(const struct finding *finding, uint64_t mib);
+
+/* Where the setting has to go, if the command line will not do: " (in ...)". */
+struct phrase say_heap_place(const struct finding *finding);
+
+#endif
