@@ -223,9 +223,54 @@ static void give_to_outside(struct division *division, uint64_t *unplaced)
         division->outside[OUTSIDE_COPIED] += take(unplaced, process->scan.inherited);
 }
 
-static void place_gain(struct division *division, uint64_t held, uint64_t unplaced)
+/* glibc gives a block of its own mapping back when it is freed, and mostly keeps a smaller one. */
+static uint64_t freed_into_heap(const struct division *division)
 {
-    for (enum turn turn = TURN_COLLECTION; turn <= TURN_NEW; turn++)
+    enum { SMALLEST_MAPPED_BLOCK = 128 << 10 };
+    uint64_t bytes = 0;
+
+    for (const struct claim *claim = division->claims; claim < division->claims + division->count;
+         claim++) {
+        const struct site *site = claim->site;
+
+        if (site->kind == SITE_HEAP && site->allocations &&
+            site->allocated / site->allocations < SMALLEST_MAPPED_BLOCK)
+            bytes += excess(site->scan.resident, excess(claim->large, site->unscanned));
+    }
+    return bytes;
+}
+
+/* Where a scan has shown how a site fills its blocks, its new ones leave little doubt. Returns the
+ * sum of those shares. */
+static uint64_t settle_collections(struct division *division)
+{
+    uint64_t sum = 0;
+
+    for (struct claim *claim = division->claims; claim < division->claims + division->count;
+         claim++) {
+        uint64_t share = claim->site->scan.live ? take(&claim->share, claim->share) : 0;
+
+        claim->known += share;
+        claim->certain += share - share / CLOSE_SHARE;
+        claim->room -= share;
+        division->room -= share;
+        sum += share;
+    }
+    return sum;
+}
+
+/* Returns the part of the gain that is in doubt. */
+static uint64_t place_gain(struct division *division, uint64_t held, uint64_t gain)
+{
+    uint64_t unplaced = gain;
+
+    give_to_blocks(division, TURN_COLLECTION, &unplaced);
+
+    uint64_t settled = settle_collections(division);
+    uint64_t kept = take(&unplaced, freed_into_heap(division));
+
+    division->outside[OUTSIDE_SLACK] += kept;
+    for (enum turn turn = TURN_FILLING; turn <= TURN_NEW; turn++)
         give_to_blocks(division, turn, &unplaced);
     if (unplaced > held / NOISE_SHARE)
         give_to_blocks(division, TURN_UNTOUCHED, &unplaced);
@@ -234,6 +279,7 @@ static void place_gain(struct division *division, uint64_t held, uint64_t unplac
          turn++)
         give_to_blocks(division, turn, &unplaced);
     division->outside[OUTSIDE_UNKNOWN] += unplaced;
+    return gain - settled - kept;
 }
 
 /* A block that was counted exactly, and was full long before, is not what changed. */
@@ -335,7 +381,7 @@ void process_add_pools(struct account *account, struct holder *holder)
     uint64_t slack_left = slack;
 
     if (holder->held >= expected)
-        place_gain(&division, holder->held, gain);
+        gain = place_gain(&division, holder->held, gain);
     else
         place_loss(&division, holder->held, expected - holder->held);
 

@@ -211,15 +211,14 @@ static double last_birth_s(const struct pool *pool)
 
 /* What the process has since requested at calls that it had never made before. */
 static uint64_t requested_anew_since(const struct account *account, const struct holder *holder,
-                                     uint64_t label, double time_s)
+                                     double time_s)
 {
     uint64_t bytes = 0;
 
     EACH_POOL_OF (pool, holder, account) {
         const struct site *site = pool->site;
 
-        if (site && pool->label != label && site->birth_count > 0 &&
-            site->allocations <= 2 * site->blocks &&
+        if (site && site->birth_count > 0 && site->allocations <= 2 * site->blocks &&
             pool->process->started_s + site->births_ms[0] / 1000.0 > time_s)
             bytes += pool->resident.bytes;
     }
@@ -234,11 +233,11 @@ static bool has_moved_on(const struct group *group, const struct account *accoun
     double last_s = 0;
 
     for (size_t i = 0; i < group->count; i++)
-        if (group->pools[i]->resident.bytes >= group->bytes / NOISE_SHARE)
+        if (group->pools[i]->site->allocations > 1 &&
+            group->pools[i]->resident.bytes >= group->bytes / NOISE_SHARE / group->count)
             last_s = fmax(last_s, last_birth_s(group->pools[i]));
     return holder->process->age_s < LEAK_SECONDS &&
-           requested_anew_since(account, holder, group->pools[0]->label, last_s) >
-               account->total / NOISE_SHARE;
+           requested_anew_since(account, holder, last_s) > account->total / NOISE_SHARE;
 }
 
 static void shape_group(const struct group *group, const struct account *account,
