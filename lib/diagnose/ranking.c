@@ -110,9 +110,10 @@ static bool is_worth_listing(const struct findings *findings, size_t index, uint
 
     if (index == 0 || (index == 1 && findings->is_close))
         return true;
-    /* Beside a remedy that is enough, the data that stay are no cause: they fitted. */
-    return finding->bytes.bytes >= total / NOTABLE_SHARE &&
-           !(is_plain(finding) && findings->items->suffices);
+    /* Beside a remedy that is enough, data that had long been there are no cause: they fitted. */
+    return (is_plain(finding) && findings->items->suffices
+                ? finding->recent
+                : finding->bytes.bytes) >= total / NOTABLE_SHARE;
 }
 
 void findings_of_use(struct findings *findings, const struct account *account,

@@ -64,7 +64,7 @@ TEST(an_array_that_was_seen_untouched_is_not_blamed_for_what_came_later)
     process->sites[1].unscanned = 30 * MIB;
     settle(&record);
     assert_int_equal(pool_of(&process->sites[0])->resident.bytes, 4 * KIB);
-    assert_near(pool_of(&process->sites[0])->resident.high, 60 * MIB, 8 * KIB);
+    assert_near(pool_of(&process->sites[0])->resident.high, 30 * MIB, 8 * KIB);
     assert_int_equal(pool_of(&process->sites[1])->resident.bytes, 70 * MIB);
     assert_near(account.by_kind[POOL_UNKNOWN], 30 * MIB, 8 * KIB);
     discard(&record);

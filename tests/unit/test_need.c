@@ -26,6 +26,8 @@ static struct record reader(uint64_t percent, uint64_t positions)
     struct input *input = ARRAY_PUSH(record.dumps->inputs, record.dumps->input_count);
 
     made_up_site(&record, made_up_process(&record, 0, "./app"), "rows", 0, 100 * MIB, 100000);
+    record.dumps->processes->sites->small = 100 * MIB;
+    record.dumps->processes->sites->large = 0;
     *input = (struct input){
         memory_string("/data/reads.tsv"), 1000 * MIB, percent * 10 * MIB, true, 1, 1, 1000 * MIB};
     for (uint64_t i = 1; i <= 30; i++)
@@ -45,6 +47,17 @@ TEST(a_job_that_has_read_a_quarter_needs_four_times_as_much)
     assert_contains(
         advice.text,
         "it had read 25% of reads.tsv, and its memory grew in step: it will need about 400 MiB");
+}
+
+TEST(pieces_that_may_be_joined_get_room_for_a_second_copy)
+{
+    struct record record = reader(50, 30);
+
+    record.dumps->processes->sites->large = 100 * MIB;
+    record.dumps->processes->sites->small = 0;
+    judge(&record);
+    assert_near(need.expected, 200 * MIB, MIB);
+    assert_near(need.advised, 400 * MIB, MIB);
 }
 
 TEST(a_few_huge_reads_show_no_trend)
@@ -173,6 +186,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_job_that_has_read_a_quarter_needs_four_times_as_much),
+        cmocka_unit_test(pieces_that_may_be_joined_get_room_for_a_second_copy),
         cmocka_unit_test(a_few_huge_reads_show_no_trend),
         cmocka_unit_test(no_trend_is_extended_more_than_tenfold),
         cmocka_unit_test(further_files_count_only_if_the_job_is_known_to_read_them),
