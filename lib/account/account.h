@@ -56,7 +56,7 @@ struct pool {
     int64_t stack;                  /* of the call that owns it, or NO_STACK */
     uint64_t label;                 /* the same for pools whose stacks read alike; else 0 */
     struct amount resident;
-    uint64_t unseen; /* the part of it that is put down to the time since the scan */
+    uint64_t unseen, room; /* what it likely gained since the scan, and the most that it can have */
     uint64_t requested;
     bool is_filling; /* its blocks were new, or gaining pages, in the last stretch */
 
@@ -73,6 +73,7 @@ struct holder {
     const struct process *process;
     uint64_t held;  /* private resident memory, with shared pages counted once; at exit, its peak */
     uint64_t doubt; /* the most that its sites together can have beyond what the scan found */
+    uint64_t spare; /* the room of all its sites, less what they are known to have gained */
     size_t first_pool, pool_count;
 };
 

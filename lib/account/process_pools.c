@@ -345,23 +345,19 @@ static struct pool *add_pool(struct account *account, struct holder *holder, enu
 }
 
 /* gain is what came after the scan, and reused what may have come out of the allocator's slack. */
-static struct amount range_of(const struct division *division, const struct claim *claim,
-                              uint64_t held, uint64_t gain, uint64_t reused)
+static struct amount range_of(const struct claim *claim, const struct holder *holder, uint64_t gain,
+                              uint64_t reused)
 {
     const struct site *site = claim->site;
     uint64_t bytes = claim->known + claim->share;
-    /* Where the blocks can account for all that is new, each has what the others cannot take. */
-    bool is_in_blocks = gain <= division->room + held / NOISE_SHARE;
-    uint64_t low =
-        claim->certain +
-        (is_in_blocks ? excess(min(gain, division->room), division->room - claim->room) : 0);
+    uint64_t low = claim->certain + excess(claim->room, holder->spare);
     uint64_t high = claim->known + min(claim->room, gain + min(reused, site->unscanned)) +
                     site->scan.error_above;
 
     if (site->scan.shared)
         return (struct amount){site->scan.shared, site->scan.shared,
                                max(site->scan.shared, claim->large)};
-    return (struct amount){bytes, min(low, bytes), clamp(high, bytes, held)};
+    return (struct amount){bytes, min(low, bytes), clamp(high, bytes, holder->held)};
 }
 
 void process_add_pools(struct account *account, struct holder *holder)
@@ -387,15 +383,19 @@ void process_add_pools(struct account *account, struct holder *holder)
 
     holder->first_pool = account->pool_count;
     holder->doubt = gain;
+    /* Where the blocks can account for all that is new, each has what the others cannot take. */
+    holder->spare = gain <= division.room + holder->held / NOISE_SHARE ? excess(division.room, gain)
+                                                                       : division.room;
     for (const struct claim *claim = division.claims; claim < division.claims + division.count;
          claim++) {
-        struct pool *pool = add_pool(account, holder, kind_of(claim->site),
-                                     range_of(&division, claim, holder->held, gain, slack));
+        struct pool *pool =
+            add_pool(account, holder, kind_of(claim->site), range_of(claim, holder, gain, slack));
 
         pool->site = claim->site;
         pool->stack = claim->site->stack;
         pool->requested = claim->requested;
         pool->unseen = claim->share;
+        pool->room = claim->room;
         holder->doubt += claim->site->scan.error_above + take(&slack_left, claim->site->unscanned);
         pool->is_filling = claim->is_filling || claim->share > holder->held / NOISE_SHARE;
         placed += pool->kind == POOL_SHARED ? 0 : pool->resident.bytes;

@@ -53,14 +53,14 @@ static bool is_arena(const struct dump *dump, const struct pool *pool)
     return is;
 }
 
-static void add_to_sums(struct site_sums *sums, const struct pool *pool, uint64_t high,
+static void add_to_sums(struct site_sums *sums, const struct pool *pool, struct amount resident,
                         bool in_arenas)
 {
     const struct site *site = pool->site;
 
     sums->resident.bytes += pool->resident.bytes;
-    sums->resident.low += pool->resident.low;
-    sums->resident.high += high;
+    sums->resident.low += resident.low;
+    sums->resident.high += resident.high;
     sums->live += site ? site->live : pool->requested;
     sums->at_peak += site ? site->at_peak : pool->requested;
     sums->blocks += site ? site->blocks : 1;
@@ -70,15 +70,23 @@ static void add_to_sums(struct site_sums *sums, const struct pool *pool, uint64_
     sums->rate += pool->rate;
 }
 
-/* Any of a process's pools may have what it gained unseen, but only one of them does. */
-static uint64_t take_doubt(struct site_row *row, const struct pool *pool)
+/* Any of a process's pools may have what it gained unseen, but only one of them does. So a row's
+ * range is narrower than the sum of its pools'. This is what the pool adds to it. */
+static struct amount range_in_row(struct site_row *row, const struct pool *pool,
+                                  const struct holder *holder)
 {
     uint64_t seen = pool->resident.bytes - pool->unseen;
-    uint64_t doubt = pool->kind == POOL_SHARED ? pool->resident.high - seen
-                                               : min(pool->resident.high - seen, row->doubt_left);
+    uint64_t doubt = min(pool->resident.high - seen, row->doubt_left);
+    uint64_t spare = min(pool->room, row->spare_left);
 
-    row->doubt_left = excess(row->doubt_left, doubt);
-    return seen + doubt;
+    if (!holder || pool->kind == POOL_SHARED)
+        return pool->resident;
+    row->doubt_left -= doubt;
+    row->spare_left -= spare;
+    return (struct amount){pool->resident.bytes,
+                           excess(pool->resident.low, excess(pool->room, holder->spare)) +
+                               pool->room - spare,
+                           seen + doubt};
 }
 
 /* holder is NULL for a pool of the node's. */
@@ -93,13 +101,14 @@ static void add_pool(struct site_table *table, const struct account *account,
         *ARRAY_PUSH(row->holdings, row->holding_count) = 0;
         row->ceiling += holder ? holder->held : 0;
         row->doubt_left = holder ? holder->doubt : 0;
+        row->spare_left = holder ? holder->spare : 0;
     }
 
-    uint64_t high = take_doubt(row, pool);
+    struct amount resident = range_in_row(row, pool, holder);
 
-    add_to_sums(&row->all, pool, high, in_arenas);
+    add_to_sums(&row->all, pool, resident, in_arenas);
     if (table->node_count == 0)
-        add_to_sums(&row->here, pool, high, in_arenas);
+        add_to_sums(&row->here, pool, resident, in_arenas);
     if (row->scan_age_s >= 0 && pool->site)
         row->scan_age_s = process->has_scan ? fmax(row->scan_age_s, process->scan_age_s) : -1;
     row->last_process = process;

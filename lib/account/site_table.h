@@ -41,7 +41,7 @@ struct site_row {
     struct spread per_process;
 
     /* While the table is being filled. */
-    uint64_t heaviest, ceiling, doubt_left;
+    uint64_t heaviest, ceiling, doubt_left, spare_left;
     const struct process *last_process;
     uint64_t *holdings;
     size_t holding_count;
