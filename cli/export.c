@@ -66,7 +66,7 @@ int command_export(int argc, char **argv)
         struct job_export export = {writers[format],
                                     .figure = options.value ? (enum stack_figure)value : usual};
 
-        stack_sums_create(&export.sums, reading.verdict, SIZE_MAX);
+        stack_sums_create(&export.sums, reading.verdict, &reading.verdict->sites);
         if (export.figure == FIGURE_RESIDENT &&
             reading.verdict->principal.dump->trigger == TRIGGER_PROFILE)
             cli_fail(0,

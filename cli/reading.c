@@ -16,6 +16,7 @@ enum {
     OUTPUT,
     VALUE,
     TOP,
+    NO_SOURCE,
     FIRST_SHARED,
     RANK = FIRST_SHARED,
     DUMP,
@@ -33,6 +34,7 @@ static const struct option all_options[] = {{"json", no_argument, NULL, JSON},
                                             {"output", required_argument, NULL, OUTPUT},
                                             {"value", required_argument, NULL, VALUE},
                                             {"top", required_argument, NULL, TOP},
+                                            {"no-source", no_argument, NULL, NO_SOURCE},
                                             {"rank", required_argument, NULL, RANK},
                                             {"dump", required_argument, NULL, DUMP},
                                             {"job", required_argument, NULL, JOB},
@@ -81,6 +83,7 @@ static bool take_option(int code, char *value, struct reading_options *options)
         return cli_fail(false, "--%s needs a value", all_options[code - JSON].name);
     options->focus.is_step_alone |= code == STEP;
     options->wants_json |= code == JSON;
+    options->hides_source |= code == NO_SOURCE;
     options->focus.has_rank |= code == RANK;
     if (code == RANK)
         options->focus.rank = (int32_t)number;
@@ -90,7 +93,7 @@ static bool take_option(int code, char *value, struct reading_options *options)
         options->max_sites = (size_t)number;
     else if (code == SPOOL)
         cli_set_spool_base(value);
-    else if (code != JSON)
+    else if (value)
         *texts[code - JSON] = value;
     return true;
 }

@@ -10,7 +10,7 @@ struct reading_options {
     struct focus focus;
     struct symbol_search search;
     size_t max_sites; /* 0 if not given */
-    bool wants_json;
+    bool wants_json, hides_source;
     const char *job, *html, *format, *output, *value;
 };
 

@@ -1,7 +1,9 @@
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/reading.h"
+#include "lib/base/memory.h"
 #include "lib/render/html.h"
 #include "lib/render/json.h"
 #include "lib/render/text.h"
@@ -15,17 +17,60 @@ static const struct reading_command command = {
     "or a MALT profile. JOBID is looked for here, in the job's working folder and in the home.\n\n"
     "  --json             Write JSON.\n"
     "  --html=FILE        Write a web page, which needs no other file and no network.\n"
+    "  --no-source        Leave out source lines and the arguments of commands.\n"
     "  --top=N            This many sites.\n",
-    "json html top", 1};
+    "json html no-source top", 1};
 
 static void write_html(FILE *file, const void *verdict)
 {
-    html_write(file, verdict);
+    html_write(file, verdict, true);
 }
 
-static int write_report(const struct verdict *verdict, const struct reading_options *options)
+static void write_html_without_source(FILE *file, const void *verdict)
 {
-    int status = options->html ? reading_write(options->html, write_html, verdict) : EXIT_SUCCESS;
+    html_write(file, verdict, false);
+}
+
+static void rename_path(char **path, const char *name)
+{
+    free(*path);
+    *path = memory_string(name);
+}
+
+static bool is_argument(const struct dump *dump, const char *path)
+{
+    for (size_t i = 0; i < dump->process_count; i++)
+        if (path[0] && strstr(dump->processes[i].command, path))
+            return true;
+    return false;
+}
+
+/* The verdict has been reached with them, and its words are yet to be made. */
+static void hide_arguments(struct dump *dump)
+{
+    for (size_t i = 0; i < dump->input_count; i++)
+        rename_path(&dump->inputs[i].path, "its input");
+    for (size_t i = 0; i < dump->shared_file_count; i++)
+        if (is_argument(dump, dump->shared_files[i].path))
+            rename_path(&dump->shared_files[i].path, "a file");
+    for (size_t i = 0; i < dump->process_count; i++)
+        dump->processes[i].command[strcspn(dump->processes[i].command, " ")] = '\0';
+}
+
+static int write_report(const struct reading *reading, const struct reading_options *options)
+{
+    const struct verdict *verdict = reading->verdict;
+    const struct collection *collection = &reading->collection;
+
+    for (size_t i = 0; options->hides_source && i < collection->count; i++)
+        for (size_t j = 0; j < collection->records[i].dump_count; j++)
+            hide_arguments(&collection->records[i].dumps[j]);
+
+    int status =
+        options->html
+            ? reading_write(options->html,
+                            options->hides_source ? write_html_without_source : write_html, verdict)
+            : EXIT_SUCCESS;
     struct page page;
 
     if (options->wants_json) {
@@ -47,9 +92,8 @@ int command_report(int argc, char **argv)
 
     if (status >= 0)
         return status;
-    status = reading_open(&reading, argv[optind], &options)
-                 ? write_report(reading.verdict, &options)
-                 : EXIT_FAILURE;
+    status = reading_open(&reading, argv[optind], &options) ? write_report(&reading, &options)
+                                                            : EXIT_FAILURE;
     reading_close(&reading);
     return status;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "config.h"
+#include "lib/base/text.h"
 #include "lib/export/export.h"
 
 static const char *const events[] = {
@@ -28,39 +29,40 @@ static void write_name(FILE *file, const char *key, const char *name)
             name[0] ? name : "???");
 }
 
-static bool is_same_function(const struct code_line *one, const struct code_line *other)
+static bool is_same_function(const struct stack_frame *one, const struct stack_frame *other)
 {
-    return one->function[0] && strcmp(one->function, other->function) == 0 &&
-           strcmp(one->file, other->file) == 0;
+    return strcmp(one->function, other->function) == 0 && strcmp(one->file, other->file) == 0;
 }
 
 /* A function that is on a stack several times must not get its cost several times. */
-static bool is_called_further_out(const struct call_path *path, size_t depth)
+static bool is_called_further_out(const struct stack_frame *frames, const struct stack_sum *sum,
+                                  size_t depth)
 {
-    for (size_t outer = depth + 1; outer < path->count; outer++)
-        if (is_same_function(&path->lines[outer], &path->lines[depth]))
+    for (size_t outer = depth + 1; outer < sum->depth; outer++)
+        if (is_same_function(&frames[sum->frames[outer]], &frames[sum->frames[depth]]))
             return true;
     return false;
 }
 
-static void write_stack(FILE *file, const struct stack_sum *sum, enum stack_figure figure)
+static void write_stack(FILE *file, const struct stack_frame *frames, const struct stack_sum *sum,
+                        enum stack_figure figure)
 {
-    struct phrase buffer;
+    for (size_t depth = 0; depth < sum->depth; depth++) {
+        const struct stack_frame *frame = &frames[sum->frames[depth]];
 
-    for (size_t depth = 0; depth < sum->path.count; depth++) {
-        const struct code_line *line = &sum->path.lines[depth];
-
-        if (depth > 0 && is_called_further_out(&sum->path, depth - 1))
+        if (depth > 0 && is_called_further_out(frames, sum, depth - 1))
             continue;
-        write_name(file, "fl", line->file);
-        write_name(file, "fn", name_function(line, &buffer));
+        write_name(file, "fl", frame->file);
+        write_name(file, "fn", frame->function);
         if (depth > 0) {
-            write_name(file, "cfl", line[-1].file);
-            write_name(file, "cfn", name_function(line - 1, &buffer));
+            const struct stack_frame *called = &frames[sum->frames[depth - 1]];
+
+            write_name(file, "cfl", called->file);
+            write_name(file, "cfn", called->function);
             fprintf(file, "calls=%" PRIu64 " %" PRIu32 "\n",
-                    sum->figures[FIGURE_BLOCKS] ? sum->figures[FIGURE_BLOCKS] : 1, line[-1].line);
+                    sum->figures[FIGURE_BLOCKS] ? sum->figures[FIGURE_BLOCKS] : 1, called->line);
         }
-        fprintf(file, "%" PRIu32, line->line);
+        fprintf(file, "%" PRIu32, frame->line);
         write_costs(file, sum->figures, figure);
     }
 }
@@ -75,7 +77,7 @@ void export_callgrind(FILE *file, const struct stack_sums *sums, enum stack_figu
         fprintf(file, " %s", events[event_at(column, figure)]);
     fputs("\n\n", file);
     for (const struct stack_sum *sum = sums->items; sum < sums->items + sums->count; sum++) {
-        write_stack(file, sum, figure);
+        write_stack(file, sums->frames, sum, figure);
         for (int i = 0; i < FIGURE_COUNT; i++)
             totals[i] += sum->figures[i];
     }

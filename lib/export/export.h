@@ -2,8 +2,7 @@
 #ifndef MALT_DUMP_EXPORT_EXPORT_H
 #define MALT_DUMP_EXPORT_EXPORT_H
 
-#include "lib/diagnose/stacks.h"
-#include "lib/render/names.h"
+#include "lib/render/stacks.h"
 
 /* A format that can hold several figures has them all, with this one as its default. */
 typedef void export_fn(FILE *file, const struct stack_sums *sums, enum stack_figure figure);

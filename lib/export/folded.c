@@ -8,10 +8,8 @@ void export_folded(FILE *file, const struct stack_sums *sums, enum stack_figure 
     for (const struct stack_sum *sum = sums->items; sum < sums->items + sums->count; sum++) {
         if (sum->figures[figure] == 0)
             continue;
-        for (size_t depth = sum->path.count; depth-- > 0;) {
-            struct phrase frame = name_line(&sum->path.lines[depth]);
-
-            for (const char *at = frame.text; *at; at++)
+        for (size_t depth = sum->depth; depth-- > 0;) {
+            for (const char *at = sums->frames[sum->frames[depth]].name; *at; at++)
                 putc(*at == ';' ? ',' : *at, file);
             putc(depth ? ';' : ' ', file);
         }

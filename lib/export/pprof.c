@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "lib/base/memory.h"
+#include "lib/base/text.h"
 #include "lib/export/export.h"
 
 enum { WIRE_VARINT = 0, WIRE_BYTES = 2 };
@@ -71,19 +72,18 @@ static uint64_t put_string(struct message *profile, const char *text)
     return profile->string_count++;
 }
 
-static void put_line(struct message *profile, uint64_t id, const struct code_line *line)
+static void put_frame(struct message *profile, uint64_t id, const struct stack_frame *frame)
 {
     struct message outer = {0};
     struct message inner = {0};
-    struct phrase buffer;
 
     put_number(&outer, FUNCTION_ID, id);
-    put_number(&outer, FUNCTION_NAME, put_string(profile, name_function(line, &buffer)));
-    put_number(&outer, FUNCTION_FILE, put_string(profile, line->file));
+    put_number(&outer, FUNCTION_NAME, put_string(profile, frame->function));
+    put_number(&outer, FUNCTION_FILE, put_string(profile, frame->file));
     put_message(profile, PROFILE_FUNCTION, &outer);
 
     put_number(&inner, LINE_FUNCTION, id);
-    put_number(&inner, LINE_NUMBER, line->line);
+    put_number(&inner, LINE_NUMBER, frame->line);
     put_number(&outer, LOCATION_ID, id);
     put_number(&outer, LOCATION_MAPPING, 1);
     put_message(&outer, LOCATION_LINE, &inner);
@@ -128,11 +128,11 @@ void export_pprof(FILE *file, const struct stack_sums *sums, enum stack_figure f
         put_number(&inner, field, true);
     put_message(&profile, PROFILE_MAPPING, &inner);
 
-    for (size_t i = 0; i < sums->line_count; i++)
-        put_line(&profile, i + 1, sums->lines[i]);
+    for (size_t i = 0; i < sums->frame_count; i++)
+        put_frame(&profile, i + 1, &sums->frames[i]);
     for (size_t i = 0; i < sums->count; i++) {
-        for (size_t depth = 0; depth < sums->items[i].path.count; depth++)
-            put_number(&inner, SAMPLE_LOCATION, sums->line_indexes[i][depth] + 1U);
+        for (size_t depth = 0; depth < sums->items[i].depth; depth++)
+            put_number(&inner, SAMPLE_LOCATION, sums->items[i].frames[depth] + 1U);
         for (size_t type = 0; type < ARRAY_LENGTH(types); type++)
             put_number(&inner, SAMPLE_VALUE, sums->items[i].figures[type]);
         put_message(&profile, PROFILE_SAMPLE, &inner);

@@ -3,8 +3,8 @@
 
 #include "lib/diagnose/verdict.h"
 
-/* One page, with its style, script and data inside. It quotes source lines, where it can read them.
- */
-void html_write(FILE *file, const struct verdict *verdict);
+/* One page, with its style, script and data inside. With with_source it quotes source lines, where
+ * it can read them. */
+void html_write(FILE *file, const struct verdict *verdict, bool with_source);
 
 #endif

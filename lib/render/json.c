@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "lib/base/number.h"
-#include "lib/diagnose/stacks.h"
 #include "lib/json/writer.h"
 #include "lib/ledger/format.h"
 #include "lib/render/words.h"

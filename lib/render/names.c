@@ -41,6 +41,11 @@ struct phrase name_line(const struct code_line *line)
     return describe_line(line, true);
 }
 
+struct phrase name_frame(const struct code_line *line)
+{
+    return describe_line(line, false);
+}
+
 const char *name_function(const struct code_line *line, struct phrase *buffer)
 {
     if (line->function[0])

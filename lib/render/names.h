@@ -15,6 +15,9 @@ struct phrase {
 /* "grow_mesh mesh.c:41", or "libfoo.so+0x1a2b" if nothing is known. */
 struct phrase name_line(const struct code_line *line);
 
+/* The same with no offset, which tells a user nothing: "libfoo.so". */
+struct phrase name_frame(const struct code_line *line);
+
 /* Its function, or else its place in its module. */
 const char *name_function(const struct code_line *line, struct phrase *buffer);
 

@@ -50,12 +50,6 @@ static void write_timeline(struct page *page, const struct verdict *verdict)
 
 static void write_parts(struct page *page, const struct verdict *verdict)
 {
-    static const char *const sources[] = {
-        [LIMIT_CGROUP] = "enforced by its cgroup",
-        [LIMIT_SCHEDULER] = "its allocation, which no cgroup enforces",
-        [LIMIT_OPTION] = "from --mem-limit",
-        [LIMIT_RLIMIT] = "its limit on address space",
-        [LIMIT_NODE] = "the node's memory, as it has no limit of its own"};
     const struct dump *dump = verdict->principal.dump;
     char title[200];
 
@@ -63,7 +57,7 @@ static void write_parts(struct page *page, const struct verdict *verdict)
         return;
     text_format(title, sizeof title, "What the %s on %s were (limit: %s, %s)",
                 BYTES(verdict->account.total), verdict->principal.record->job.node,
-                BYTES(dump->limit.bytes), sources[dump->limit.source]);
+                BYTES(dump->limit.bytes), words_limit_source(&dump->limit));
     text_write_heading(page, title);
     for (enum pool_kind kind = 0; kind < POOL_KIND_COUNT; kind++) {
         uint64_t bytes = verdict->account.by_kind[kind];

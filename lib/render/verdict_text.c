@@ -38,10 +38,7 @@ void text_write_causes(struct page *page, const struct verdict *verdict, size_t 
     for (size_t i = 0; i < min(findings->count, max_causes); i++)
         if (max_causes > CAUSES_SHOWN || i <= findings->is_close ||
             page->line_count + LINES_PER_SENTENCE < MAX_VERDICT_LINES / 2 + 1)
-            page_wrap(page, i ? TONE_PLAIN : TONE_STRONG, "%s: %s",
-                      i == 0 ? (verdict->has_failed ? "cause" : "finding")
-                      : i == 1 && findings->is_close && verdict->has_failed ? "or"
-                                                                            : "also",
+            page_wrap(page, i ? TONE_PLAIN : TONE_STRONG, "%s: %s", words_lead(verdict, i),
                       say_finding(verdict, &findings->items[i]).text);
 }
 

@@ -21,6 +21,11 @@ const struct kind_name kind_names[POOL_KIND_COUNT] = {
     [POOL_UNKNOWN] = {"unexplained", "unexplained"},
 };
 
+const char *name_ownerless(enum pool_kind kind)
+{
+    return kind == POOL_HEAP ? "other call stacks" : kind_names[kind].label;
+}
+
 static struct phrase step_of(const struct job *job)
 {
     struct phrase phrase = {""};
@@ -178,13 +183,18 @@ struct phrase words_victim(const struct process_ref *victim, const struct job *s
     return phrase;
 }
 
-struct figure words_amount(const struct site_row *site, enum measure measure)
+bool words_give_range(const struct site_row *site)
 {
     const struct amount *resident = &site->all.resident;
+
+    return resident->high - resident->low > resident->high / 3 && resident->high >= MIB;
+}
+
+struct figure words_amount(const struct site_row *site, enum measure measure)
+{
     struct figure figure;
 
-    if (measure_is_resident(measure) && resident->high - resident->low > resident->high / 3 &&
-        resident->high >= MIB)
+    if (measure_is_resident(measure) && words_give_range(site))
         text_format(figure.text, sizeof figure.text, "%s-%s", BYTES(site->range.low),
                     BYTES(site->range.high));
     else
@@ -201,6 +211,25 @@ const char *words_measure(enum measure measure)
     if (measure == BY_REQUESTED)
         return "requested";
     return measure == BY_PEAK ? "resident at peak" : "requested at peak";
+}
+
+const char *words_limit_source(const struct limit *limit)
+{
+    static const char *const sources[] = {
+        [LIMIT_CGROUP] = "enforced by its cgroup",
+        [LIMIT_SCHEDULER] = "its allocation, which no cgroup enforces",
+        [LIMIT_OPTION] = "from --mem-limit",
+        [LIMIT_RLIMIT] = "its limit on address space",
+        [LIMIT_NODE] = "the node's memory, as it has no limit of its own"};
+
+    return sources[limit->source];
+}
+
+const char *words_lead(const struct verdict *verdict, size_t index)
+{
+    if (index == 0)
+        return verdict->has_failed ? "cause" : "finding";
+    return index == 1 && verdict->findings.is_close && verdict->has_failed ? "or" : "also";
 }
 
 struct phrase words_folder(const char *folder, const char *workdir)

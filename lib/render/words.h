@@ -20,7 +20,14 @@ struct phrase words_victim(const struct process_ref *victim, const struct job *s
 
 /* "~44.0 GiB" for an estimate, and "10.0 MiB-95.0 MiB" where there is more doubt than that. */
 struct figure words_amount(const struct site_row *site, enum measure measure);
+bool words_give_range(const struct site_row *site); /* of its resident bytes */
 const char *words_measure(enum measure measure);
+
+/* "enforced by its cgroup" */
+const char *words_limit_source(const struct limit *limit);
+
+/* What the finding with that index is introduced by: "cause", "or", "also". */
+const char *words_lead(const struct verdict *verdict, size_t index);
 
 /* Relative to workdir if it lies there, and quoted if a shell needs that. */
 struct phrase words_folder(const char *folder, const char *workdir);
@@ -31,5 +38,8 @@ struct kind_name {
 };
 
 extern const struct kind_name kind_names[POOL_KIND_COUNT];
+
+/* For the memory of that kind which belongs to no listed site. */
+const char *name_ownerless(enum pool_kind kind);
 
 #endif

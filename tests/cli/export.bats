@@ -24,6 +24,37 @@ folded_sum() { awk -v pattern="$1" '$0 ~ pattern { sum += $NF } END { print sum 
     done
 }
 
+# own_costs FORMAT OPTION...: what that format's own reader takes each function to hold itself.
+own_costs() {
+    malt-dump export --format="$1" --output=exported "${@:2}"
+    case $1 in
+        pprof) go tool pprof -top -unit=B -lines exported ;;
+        callgrind) callgrind_annotate exported | tr -d , ;;
+        folded) perl /usr/share/perl5/Devel/NYTProf/flamegraph.pl --reverse --countname=B exported | tr -d , ;;
+    esac
+}
+
+@test "in each export, a Python job's cost is on the line that the report names" {
+    watched --mem-limit=200M --on-exit --sample=all /usr/bin/python3 "$TESTS_DIR/programs/hoard.py" threads 40 2>log
+    line=$(site_line hoard.py threads)
+    report
+    expect ".sites[0] | .function == \"blocks\" and .line == $line and (.peak_bytes | near(40 | mib; 0.01))"
+    bytes=$(jq '[.sites[] | select(.function == "blocks").peak_bytes] | add' report.json)
+    expect_text "$(own_costs pprof out)" $'\n'" *${bytes}B [^a-z]* blocks [^ ]*/hoard.py:$line"
+    expect_text "$(own_costs folded out)" "<title>blocks hoard.py:$line \($bytes B"
+    annotated=$(own_costs callgrind out)
+    expect_text "$annotated" $'\n'" *$bytes [^a-z]* [^ ]*hoard.py:blocks"
+    expect_text "$annotated" $'\n'" *$bytes [^a-z]* yield bytearray"
+}
+
+@test "an export passes over a wrapper as the report does, and its resident total is the node's" {
+    mkdir out && xzcat "$TESTS_DIR"/corpus/records/hourly_leak/200M-always-v2.json.xz >out/node-1.0-n1.json
+    report
+    expect '.sites[0] | .line == 28 and .stack[0].line == 9'
+    expect_text "$(own_costs pprof --value=resident out)" \
+        "of $((200 * MIB))B total.*"$'\n'" *$(jq .sites[0].resident_bytes report.json)B [^a-z]* model [^ ]*hourly_leak.f90:28"
+}
+
 @test "an exact profile exports exact figures" {
     profile_leak 20
     expect_equal "$(malt-dump export --format=folded out | folded_sum ';remember leak.c')" $((20 * MIB))

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/export/export.h"
+#include "lib/render/html.h"
 #include "lib/render/json.h"
 #include "lib/render/text.h"
 
@@ -29,9 +30,10 @@ static inline void render_all(const struct record *record, FILE *sink)
     if (!json)
         abort();
     json_decref(json);
+    html_write(sink, verdict, false);
 
     struct stack_sums sums;
-    stack_sums_create(&sums, verdict, SIZE_MAX);
+    stack_sums_create(&sums, verdict, &verdict->sites);
     export_folded(sink, &sums, FIGURE_LIVE);
     export_callgrind(sink, &sums, FIGURE_LIVE);
     stack_sums_clear(&sums);

@@ -1,0 +1,87 @@
+// The data in the page of one job, which the files of data.h make. Sizes are bytes.
+
+type Metric = 'resident' | 'requested' | 'peak' | 'growth';
+type Figures = Record<Metric, number>;
+
+/** The position of a site in Report.sites, or null for memory that has no row. */
+type SiteIndex = number | null;
+
+interface Setting { title: string, text: string, basis: string }
+
+interface Verdict {
+    status: {tone: 'alarm' | 'warning' | 'good' | 'plain', text: string};
+    headline: string;
+    victims: string[];
+    findings: {lead: string, text: string}[];
+    advice: string;
+    settings: Setting[];
+    notes: string[];
+}
+
+/** The node that the verdict is about. */
+interface PrincipalNode {
+    name: string;
+    total: number;
+    is_at_peak: boolean;
+    parts: {name: string, bytes: number}[];
+    processes: {command: string, pid: number, rank: number, is_victim: boolean, bytes: number}[];
+    process_count: number;
+    facts: [string, string][];
+}
+
+/** It has bytes for each of the timeline's moments. */
+interface Band { name: string, site: SiteIndex, bytes: number[] }
+
+interface Timeline {
+    moments: {time_s: number, used: number, cache: number, swapped: number}[];
+    bands: Band[];
+    marks: {time_s: number, dumped_s: number, number: number, text: string, failure: string}[];
+    /** Later moments are not divided. */
+    account_s: number;
+    limit: number | null;
+    limit_source: string;
+    need: number | null;
+}
+
+interface Ranks {
+    count: number;
+    min: number;
+    median: number;
+    max: number;
+    outliers: {rank: number, node: string, bytes: number}[];
+    outlier_count: number;
+    least_outlier_kib: number | null;
+    /** The ranks of each node, largest first. */
+    kib_by_node: Record<string, number[]>;
+}
+
+interface Site {
+    name: string;
+    is_blamed: boolean;
+    /** Its heaviest, innermost first, and which frame of it the name begins with. */
+    stack: string[];
+    named: number;
+    source: {file: string, line: number, first: number, lines: string[], is_newer: boolean} | null;
+}
+
+/** A site's sums in one scope. low and high are of resident. */
+interface Row { site: number, figures: Figures, low: number, high: number, is_wide: boolean, is_sampled: boolean, remarks: string }
+
+/** Its frames are positions in Scope.names, innermost first. It has none if it is many small sites. */
+interface Stack { site: SiteIndex, frames: number[], figures: Figures }
+
+/** The principal node alone, or all nodes. The stacks of a site add up to its row. */
+interface Scope { node_count: number, rank: number | null, rows: Row[], names: string[], stacks: Stack[] }
+
+interface JobReport {
+    verdict: Verdict;
+    node: PrincipalNode;
+    timeline: Timeline;
+    ranks: Ranks;
+    sites: Site[];
+    scopes: Scope[];
+    metric: Metric;
+}
+
+/** What the flame graph and the table show. */
+interface Choice { scope: Scope, metric: Metric }

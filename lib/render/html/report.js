@@ -1,0 +1,18 @@
+// Draws the page of one job.
+
+/** @param {JobReport} report */
+function drawReport(report) {
+    const colours = new Colours(report);
+
+    drawVerdict(report.verdict);
+    drawTimeline(report, colours);
+    if (report.sites.length) {
+        const views = [new FlameView(report, colours), new SitesView(report, colours)];
+        byId('sites').hidden = false;
+        drawMetrics(report, choice => views.forEach(view => view.choose(choice)));
+    }
+    drawRanks(report.ranks);
+    drawNode(report.node);
+}
+
+drawReport(readData());

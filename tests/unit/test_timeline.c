@@ -1,0 +1,165 @@
+/* Made-up runs of an hour, whose true division is known at each moment. */
+#include "lib/account/timeline.h"
+#include "lib/base/memory.h"
+#include "tests/unit/made_up.h"
+#include "tests/unit/unit.h"
+
+enum { READINGS = 36, STEP_S = 100 };
+
+struct run {
+    struct record record;
+    struct account account;
+    struct timeline timeline;
+};
+
+static void add_reading(struct record *record, double time_s, uint64_t used)
+{
+    *ARRAY_PUSH(record->timeline, record->timeline_length) =
+        (struct moment){time_s, {.used = used, .anonymous = used}};
+}
+
+/* A table of 280 MiB throughout, and beside it a site whose pages rise evenly to 720 MiB. */
+static void start(struct run *run, uint64_t requested_at_first, uint64_t blocks, int readings)
+{
+    run->record = made_up_record(0, 1000 * MIB);
+
+    struct process *process = made_up_process(&run->record, 0, "./app");
+
+    made_up_site(&run->record, process, "table", 280 * MIB, 280 * MIB, 1);
+    made_up_site(&run->record, process, "rising", requested_at_first, 720 * MIB, blocks);
+    for (int i = 1; i <= readings; i++)
+        add_reading(&run->record, i * STEP_S, (280 + 20 * (uint64_t)i) * MIB);
+}
+
+static void divide(struct run *run)
+{
+    account_create(&run->account, (struct view){&run->record, run->record.dumps}, &(struct map){0});
+    timeline_create(&run->timeline, &run->account);
+}
+
+static void finish(struct run *run)
+{
+    timeline_clear(&run->timeline);
+    account_clear(&run->account);
+    record_clear(&run->record);
+}
+
+/* From the end of the first slot on, which is where a history begins. */
+static void assert_true_division(const struct timeline *timeline)
+{
+    assert_int_equal(timeline->length, READINGS);
+    assert_int_equal(timeline->band_count, 2);
+    for (size_t i = 2; i < timeline->length; i++) {
+        assert_near(timeline->bands[0].bytes[i], 20 * MIB * (i + 1), MIB);
+        assert_near(timeline->bands[1].bytes[i], 280 * MIB, MIB);
+    }
+}
+
+TEST(a_leak_rises_on_top_of_a_level_table)
+{
+    struct run run;
+
+    start(&run, 0, 9000, READINGS);
+    divide(&run);
+    assert_true_division(&run.timeline);
+    finish(&run);
+}
+
+TEST(an_array_that_is_being_filled_takes_nothing_from_an_older_one)
+{
+    struct run run;
+
+    start(&run, 720 * MIB, 1, READINGS);
+    run.record.dumps->processes->sites[1].history_kib[0] = 60 * KIB;
+    divide(&run);
+    assert_true_division(&run.timeline);
+    finish(&run);
+}
+
+TEST(the_bands_never_exceed_the_kernels_total)
+{
+    struct run run;
+
+    start(&run, 0, 9000, READINGS);
+    run.record.timeline[20].usage.used = 100 * MIB;
+    divide(&run);
+    for (size_t i = 0; i < run.timeline.length; i++)
+        assert_true(run.timeline.bands[0].bytes[i] + run.timeline.bands[1].bytes[i] <=
+                    run.record.timeline[i].usage.used);
+    finish(&run);
+}
+
+TEST(a_kill_that_was_dumped_late_comes_before_the_fall)
+{
+    struct run run;
+
+    start(&run, 0, 9000, READINGS - 2);
+    add_reading(&run.record, 3500, MIB);
+    add_reading(&run.record, 3700, MIB);
+    run.record.dumps->usage_age_s = 200;
+    divide(&run);
+    assert_in_range(run.timeline.account_s, 3401, 3499);
+    assert_int_equal(run.timeline.length, READINGS + 1);
+    assert_int_equal(run.timeline.moments[READINGS - 2].usage.used, 1000 * MIB);
+    assert_int_equal(run.timeline.bands[0].bytes[READINGS - 2], 720 * MIB);
+    assert_int_equal(run.timeline.bands[0].bytes[READINGS - 1], 0);
+    finish(&run);
+}
+
+TEST(a_refusal_comes_before_the_exit_that_followed_it)
+{
+    struct run run;
+
+    start(&run, 0, 9000, READINGS - 2);
+
+    struct dump *dump = run.record.dumps;
+
+    dump->trigger = TRIGGER_ALLOCATION_FAILURE;
+    dump->hit_limit = false;
+    dump->used = dump->usage.used = 0;
+    *ARRAY_PUSH(dump->approach, dump->approach_length) = (struct moment){3550, {990 * MIB}};
+    *ARRAY_PUSH(dump->approach, dump->approach_length) = (struct moment){3590, {0}};
+    divide(&run);
+    assert_true(run.timeline.account_s == 3550);
+    assert_int_equal(run.timeline.bands[0].bytes[run.timeline.length - 1], 720 * MIB);
+    finish(&run);
+}
+
+TEST(with_no_limit_other_programs_are_left_out)
+{
+    struct run run;
+
+    start(&run, 0, 9000, READINGS);
+
+    struct dump *dump = run.record.dumps;
+    struct process *process = dump->processes;
+
+    dump->trigger = TRIGGER_SNAPSHOT;
+    dump->hit_limit = false;
+    dump->limit.source = LIMIT_NODE;
+    for (size_t i = 0; i < READINGS; i++)
+        run.record.timeline[i].usage.used += 40 * GIB;
+    process->anonymous_slot_s = 900;
+    for (uint32_t mib = 460; mib <= 1000; mib += 180)
+        *ARRAY_PUSH(process->anonymous_kib, process->anonymous_length) = mib * KIB;
+    divide(&run);
+
+    size_t middle = run.timeline.length / 2;
+
+    assert_near(run.timeline.moments[middle].usage.used, 640 * MIB, MIB);
+    assert_near(run.timeline.bands[0].bytes[middle], 360 * MIB, MIB);
+    finish(&run);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_leak_rises_on_top_of_a_level_table),
+        cmocka_unit_test(an_array_that_is_being_filled_takes_nothing_from_an_older_one),
+        cmocka_unit_test(the_bands_never_exceed_the_kernels_total),
+        cmocka_unit_test(a_refusal_comes_before_the_exit_that_followed_it),
+        cmocka_unit_test(with_no_limit_other_programs_are_left_out),
+        cmocka_unit_test(a_kill_that_was_dumped_late_comes_before_the_fall)};
+
+    return cmocka_run_group_tests_name("timeline", tests, NULL, NULL);
+}
