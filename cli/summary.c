@@ -4,11 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/reading.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/record/output.h"
+#include "lib/render/html.h"
 #include "lib/render/summary.h"
 #include "lib/symbols/symbols.h"
 
@@ -16,11 +17,14 @@
 enum { NAMING_SECONDS = 5, PROBLEMS_SHOWN = 10 };
 
 static const char usage[] =
-    "Usage: malt-dump summary [--json] JOBID|FOLDER...\n"
+    "Usage: malt-dump summary [OPTION...] JOBID|FOLDER...\n"
     "Prints a line for each job or task of an array that is on record, and how to resubmit those\n"
     "that ran out of memory. JOBID is a job, an array or one task. FOLDER holds records, or jobs'\n"
     "folders.\n\n"
-    "  --json  Write JSON.\n";
+    "  --json       Write JSON.\n"
+    "  --html=FILE  Write a web page, which needs no other file and no network.\n";
+
+enum { JSON = 256, HTML };
 
 struct result {
     struct digest digest; /* its site is NULL if the job has no verdict */
@@ -109,15 +113,22 @@ static void summarize(const struct catalog *catalog, struct summary *summary)
     summary_finish(summary);
 }
 
-static int write_summary(const struct summary *summary, bool wants_json)
+static void write_html(FILE *file, const void *summary)
+{
+    html_write_summary(file, summary);
+}
+
+static int write_summary(const struct summary *summary, bool wants_json, const char *html)
 {
     struct page page;
 
     if (summary->count == 0)
         return cli_fail(EXIT_FAILURE, "there is no record that can be read");
+    if (html && reading_write(html, write_html, summary) != EXIT_SUCCESS)
+        return EXIT_FAILURE;
     if (wants_json) {
         cli_write_json(summary_json(summary));
-    } else {
+    } else if (!html) {
         page_open(&page, "", cli_wants_colour());
         summary_write_text(&page, summary);
         page_close(&page, stdout);
@@ -127,10 +138,13 @@ static int write_summary(const struct summary *summary, bool wants_json)
 
 int command_summary(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"help", no_argument, NULL, 'h'}, {"json", no_argument, NULL, 'j' + 256}, {0}};
+    static const struct option options[] = {{"help", no_argument, NULL, 'h'},
+                                            {"json", no_argument, NULL, JSON},
+                                            {"html", required_argument, NULL, HTML},
+                                            {0}};
     struct catalog catalog = {0};
     struct summary summary = {0};
+    const char *html = NULL;
     bool wants_json = false;
     bool has_all = true;
 
@@ -139,9 +153,12 @@ int command_summary(int argc, char **argv)
             fputs(usage, stdout);
             return cli_finish_output();
         }
-        if (code == '?')
+        if (code == '?' || code == ':')
             return cli_refuse_option(code, argv, options);
-        wants_json = true;
+        if (code == HTML && text_starts_with(optarg, "--"))
+            return cli_fail(EXIT_USAGE, "--html needs a value");
+        wants_json |= code == JSON;
+        html = code == HTML ? optarg : html;
     }
     if (optind == argc)
         return cli_fail(EXIT_USAGE,
@@ -151,7 +168,7 @@ int command_summary(int argc, char **argv)
     catalog_sort(&catalog);
     summarize(&catalog, &summary);
 
-    int status = catalog.count ? write_summary(&summary, wants_json) : EXIT_FAILURE;
+    int status = catalog.count ? write_summary(&summary, wants_json, html) : EXIT_FAILURE;
 
     summary_clear(&summary);
     catalog_clear(&catalog);

@@ -20,6 +20,8 @@ EMBED(page_js, PART("dom.js") PART("figures.js"));
 EMBED(report_html, PART("report.html"));
 EMBED(report_js, PART("verdict.js") PART("colours.js") PART("timeline.js") PART("ranks.js")
                      PART("metrics.js") PART("flame.js") PART("sites.js") PART("report.js"));
+EMBED(summary_html, PART("summary.html"));
+EMBED(summary_js, PART("summary.js"));
 
 /* No text of a user's can then close the element that the data stands in. */
 static int write_escaped(const char *text, size_t size, void *file)
@@ -78,4 +80,9 @@ void html_write(FILE *file, const struct verdict *verdict, bool with_source)
                          data_of_scopes(verdict, &listed), "metric",
                          first_metric(verdict->measure)));
     listed_sites_clear(&listed);
+}
+
+void html_write_summary(FILE *file, const struct summary *summary)
+{
+    write_page(file, summary_html, summary_js, data_of_summary(summary));
 }

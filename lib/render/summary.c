@@ -155,34 +155,59 @@ static struct sentence say_other_advice(const struct digest *digest)
     return sentence;
 }
 
-static void write_group(struct page *page, const struct group *group)
+struct group_words summary_say_group(const struct group *group)
 {
     const struct digest *neediest = group->neediest;
-    const char *indent = page->prefix;
+    struct group_words words = {say_what_happened(group)};
 
     if (needs_resubmitting(group)) {
-        char *options = options_to_resubmit(group);
-        struct phrase for_step = {""};
-
+        words.options = options_to_resubmit(group);
+        words.reason = say_basis(group);
         if (neediest->has_step_limit)
-            ADD(for_step, "%s%s on the srun line", options[0] ? ", and " : "",
-                request_of(neediest).text);
-        page_line(page, TONE_GOOD, "%s; resubmit with %s%s", say_what_happened(group).text, options,
-                  for_step.text);
-        free(options);
-    } else {
-        page_line(page, TONE_STRONG, "%s%s", say_what_happened(group).text,
-                  neediest->was_requeued ? ", and requeued with more memory" : "");
+            words.for_step = request_of(neediest);
+    } else if (neediest->was_requeued) {
+        ADD(words.event, ", and requeued with more memory");
+    } else if (say_other_advice(neediest).text[0]) {
+        ADD(words.reason, "advice for %s: %s", job_name(&neediest->job).text,
+            say_other_advice(neediest).text);
     }
+    ADD(words.details, "malt-dump report --job=%s %s", job_name(&neediest->job).text,
+        words_folder(neediest->folder, NULL).text);
+    return words;
+}
+
+static void write_group(struct page *page, const struct group *group)
+{
+    struct group_words words = summary_say_group(group);
+    const char *indent = page->prefix;
+    struct phrase for_step = {""};
+
+    if (words.options && words.for_step.text[0])
+        ADD(for_step, "%s%s on the srun line", words.options[0] ? ", and " : "",
+            words.for_step.text);
+    if (words.options)
+        page_line(page, TONE_GOOD, "%s; resubmit with %s%s", words.event.text, words.options,
+                  for_step.text);
+    else
+        page_line(page, TONE_STRONG, "%s", words.event.text);
     page->prefix = "  ";
-    if (needs_resubmitting(group))
-        page_wrap(page, TONE_PLAIN, "%s", say_basis(group).text);
-    else if (!neediest->was_requeued && say_other_advice(neediest).text[0])
-        page_wrap(page, TONE_PLAIN, "advice for %s: %s", job_name(&neediest->job).text,
-                  say_other_advice(neediest).text);
-    page_line(page, TONE_PLAIN, "details: malt-dump report --job=%s %s",
-              job_name(&neediest->job).text, words_folder(neediest->folder, NULL).text);
+    if (words.reason.text[0])
+        page_wrap(page, TONE_PLAIN, "%s", words.reason.text);
+    page_line(page, TONE_PLAIN, "details: %s", words.details.text);
     page->prefix = indent;
+    free(words.options);
+}
+
+struct phrase summary_say_cause(const struct digest *digest)
+{
+    struct phrase cause = {""};
+
+    if (digest->has_cause)
+        ADD(cause, "%s%s%s", cause_names[digest->cause], digest->site[0] ? " at " : "",
+            digest->site);
+    if (digest->job.restart_count)
+        ADD(cause, "%s(run %u)", cause.text[0] ? " " : "", digest->job.restart_count + 1);
+    return cause;
 }
 
 static void write_rows(struct page *page, const struct summary *summary)
@@ -201,23 +226,17 @@ static void write_rows(struct page *page, const struct summary *summary)
              (int)outcome, "outcome", "peak", "limit");
     for (const struct digest *digest = summary->digests; digest < end; digest++) {
         char shown[sizeof digest->job.name];
-        struct phrase cause = {""};
 
         text_copy(shown, sizeof shown, digest->job.name);
         printable_shorten(shown, WIDEST_NAME);
-        if (digest->has_cause)
-            ADD(cause, "%s%s%s", cause_names[digest->cause], digest->site[0] ? " at " : "",
-                digest->site);
-        if (digest->job.restart_count)
-            ADD(cause, "%s(run %u)", cause.text[0] ? " " : "", digest->job.restart_count + 1);
         page_row(page, TONE_PLAIN, "%-*s  %s%*s  %-*s %9s %9s  %s", (int)id,
                  job_name(&digest->job).text, shown, (int)(name - printable_length(shown)), "",
                  (int)outcome, digest->outcome, BYTES(digest->peak), BYTES(digest->limit),
-                 cause.text);
+                 summary_say_cause(digest).text);
     }
 }
 
-static void write_totals(struct page *page, const struct summary *summary)
+struct phrase summary_say_totals(const struct summary *summary)
 {
     uint64_t lowest = UINT64_MAX;
     uint64_t highest = 0;
@@ -241,7 +260,7 @@ static void write_totals(struct page *page, const struct summary *summary)
             lowest == highest ? "a peak of" : "peaks of", BYTES(lowest));
     if (ended > 0 && lowest != highest)
         ADD(phrase, " to %s", BYTES(highest));
-    page_line(page, TONE_STRONG, "%s", phrase.text);
+    return phrase;
 }
 
 void summary_write_text(struct page *page, const struct summary *summary)
@@ -253,7 +272,7 @@ void summary_write_text(struct page *page, const struct summary *summary)
         is_one_array &= strcmp(summary->digests[i].job.array_job, first_array) == 0;
     write_rows(page, summary);
     page_line(page, TONE_PLAIN, "%s", "");
-    write_totals(page, summary);
+    page_line(page, TONE_STRONG, "%s", summary_say_totals(summary).text);
     for (const struct group *group = summary->groups;
          group < summary->groups + summary->group_count; group++) {
         const char *array = group->neediest->job.array_job;

@@ -194,6 +194,18 @@ def check_many_nodes():
     assert one("#flame-search").get_attribute("value") == "--mem=31G" and "A guess" in one(".setting:last-child").text
 
 
+def check_array(resubmit):
+    """Task 1 was healthy, 3, 7 and 8 were killed at one line, and 5 at another."""
+    for width in (PHONE, DESKTOP):
+        show(width)
+    assert one("h1").text.startswith("5 on record: 4 failed") and one("#verdict").get_attribute("class") == "alarm"
+    assert texts(".finding")[0].startswith("Indices 3, 7 and 8 were killed at hoard")
+    assert resubmit.startswith("--array=3,7,8 --mem=") and texts(".copyable code")[0] == resubmit
+    assert texts("#jobs-rows tbody th") == ["303_1", "303_3", "303_5", "303_7", "303_8"]
+    assert [path.count("M") for path in each("#peaks-chart .peak, #peaks-chart .failed", "e.getAttribute('d')")] == [1, 4]
+    assert "</script><b>" in one("#jobs-rows").text and not texts("b")
+
+
 options = webdriver.ChromeOptions()
 for argument in ("--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--disable-background-networking"):
     options.add_argument(argument)

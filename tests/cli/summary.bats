@@ -32,6 +32,14 @@ add_array() {
     add_job 308 307_3
 }
 
+@test "an array's page has its tasks, and the options to resubmit them ready to copy" {
+    add_array
+    add_job 310 303_8 '.job.name = "</script><b>"'
+    summary --html=page.html 303
+    /usr/bin/python3 "$TESTS_DIR/cli/page.py" array page.html "$(jq -r '.groups[0].resubmit' report.json)"
+    run -2 malt-dump summary --html --json 303
+}
+
 @test "an array's tasks are listed, and equal failures get one line that holds them all" {
     add_array
     request=$(malt-dump report --json 303_7 | jq -r .request)

@@ -1,9 +1,9 @@
-/* The data that a page draws. report.d.ts describes each part. The scripts add no figure of their
+/* The data that a page draws. data.d.ts describes each part. The scripts add no figure of their
  * own: they only sum these and lay them out. */
 #ifndef MALT_DUMP_RENDER_HTML_DATA_H
 #define MALT_DUMP_RENDER_HTML_DATA_H
 
-#include "lib/diagnose/verdict.h"
+#include "lib/diagnose/summary.h"
 #include "lib/json/writer.h"
 
 /* The sites that the page has a row for. Its other parts refer to one by its position. */
@@ -27,5 +27,7 @@ json_t *data_of_scopes(const struct verdict *verdict, const struct listed_sites 
 
 /* The lines around that one, or null if they cannot be read. */
 json_t *data_of_source(const struct code_line *at, double started_at);
+
+json_t *data_of_summary(const struct summary *summary);
 
 #endif

@@ -40,9 +40,11 @@ function button(attributes, onClick, ...children) {
  */
 function breakable(text) {
     return html('span', {}, ...text.replace(/(\d) (?=[KMGT]iB)/g, '$1\u00a0').split(/( )/).map(word => {
-        const pieces = word.replace(/(::|[/=,]|[a-z0-9][_.$]+)(?=[a-z])/gi, '$1\n').split('\n');
-        return pieces.length > 1 || word.includes('-')
-            ? html('span', {class: 'word'}, ...pieces.flatMap((piece, i) => i ? [html('wbr'), piece] : [piece])) : word;
+        const pieces = word.replace(/(::|[/=,]|[a-z0-9][_.$]+(?=[a-z]))(?=.)/gi, '$1\n').split('\n');
+        if (pieces.length === 1 && !word.includes('-'))
+            return word;
+        return html('span', {class: 'word'}, ...pieces.flatMap(
+            (piece, i) => [...i ? [html('wbr')] : [], /^--[a-z-]{1,16}=$/.test(piece) ? html('span', {class: 'option'}, piece) : piece]));
     }));
 }
 
@@ -75,6 +77,10 @@ function copyable(text) {
     }, 'Copy');
     return html('span', {class: 'copyable'}, code, copy);
 }
+
+/** @param {Setting} setting */
+const settingLine = setting =>
+    html('p', {class: 'setting'}, html('strong', {}, setting.title), copyable(setting.text), html('span', {class: 'basis'}, breakable(setting.basis)));
 
 /**
  * Calls draw now, and whenever the element's width changes. No script runs once a page is laid out

@@ -1,9 +1,5 @@
 // The parts that are mostly words: the verdict, and the node that it is about.
 
-/** @param {Setting} setting */
-const settingLine = setting =>
-    html('p', {class: 'setting'}, html('strong', {}, setting.title), copyable(setting.text), html('span', {class: 'basis'}, setting.basis));
-
 /** @param {Verdict} verdict */
 function drawVerdict(verdict) {
     document.title = `malt-dump: ${verdict.headline}`;

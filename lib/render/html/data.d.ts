@@ -1,4 +1,4 @@
-// The data in the page of one job, which the files of data.h make. Sizes are bytes.
+// The data in the pages, which the files of data.h make. Sizes are bytes.
 
 type Metric = 'resident' | 'requested' | 'peak' | 'growth';
 type Figures = Record<Metric, number>;
@@ -85,3 +85,10 @@ interface JobReport {
 
 /** What the flame graph and the table show. */
 interface Choice { scope: Scope, metric: Metric }
+
+/** Failures that one piece of advice serves. */
+interface Group { array: string, event: string, options: string, for_step: string, reason: string, details: string }
+
+interface Job { id: string, array: string, name: string, outcome: string, has_failed: boolean, peak: number, limit: number | null, cause: string }
+
+interface Summary { headline: string, groups: Group[], jobs: Job[] }

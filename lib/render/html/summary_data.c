@@ -1,0 +1,43 @@
+#include <stdlib.h>
+
+#include "lib/render/html/data.h"
+#include "lib/render/summary.h"
+
+static json_t *group_of(const struct group *group)
+{
+    struct group_words words = summary_say_group(group);
+    json_t *json =
+        json_pack("{s:o,s:o,s:o,s:o,s:o,s:o}", "array", json_text(group->neediest->job.array_job),
+                  "event", json_text(words.event.text), "options", json_text(words.options),
+                  "for_step", json_text(words.for_step.text), "reason",
+                  json_text(words.reason.text), "details", json_text(words.details.text));
+
+    free(words.options);
+    return json;
+}
+
+static json_t *job_of(const struct digest *digest)
+{
+    /* With no limit of its own, a job has its node's. */
+    bool has_limit = digest->limit != digest->machine_memory;
+
+    return json_pack(
+        "{s:o,s:o,s:o,s:s,s:b,s:o,s:o,s:o}", "id", json_text(job_name(&digest->job).text), "array",
+        json_text(digest->job.array_job), "name", json_text(digest->job.name), "outcome",
+        digest->outcome, "has_failed", trigger_is_failure(digest->trigger), "peak",
+        json_whole(digest->peak), "limit", has_limit ? json_whole(digest->limit) : json_null(),
+        "cause", json_text(summary_say_cause(digest).text));
+}
+
+json_t *data_of_summary(const struct summary *summary)
+{
+    json_t *groups = json_array();
+    json_t *jobs = json_array();
+
+    for (size_t i = 0; i < summary->group_count; i++)
+        json_array_append_new(groups, group_of(&summary->groups[i]));
+    for (size_t i = 0; i < summary->count; i++)
+        json_array_append_new(jobs, job_of(&summary->digests[i]));
+    return json_pack("{s:o,s:o,s:o}", "headline", json_text(summary_say_totals(summary).text),
+                     "groups", groups, "jobs", jobs);
+}
