@@ -17,7 +17,8 @@ start_guest() {
     export OMPI_MCA_btl=self,vader OMPI_MCA_pml=ob1 OMPI_MCA_mpi_yield_when_idle=1 PMIX_MCA_gds=hash
     export HWLOC_COMPONENTS=-gl,-opencl
     unset LD_PRELOAD
-    cluster_start
+    cluster_start SchedulerParameters=sched_interval=60
+    mkfifo /run/silence
     cat /opt/malt-dump/{bin,agent}/* >/dev/null 2>&1
 }
 
@@ -30,17 +31,23 @@ warm() {
     echo "warmed $1"
 }
 
-has_kill_on_record() { grep -qsE '"trigger": ?"oom-kill"' "$1"/node-*.json; }
+# Under emulation, starting a program every second would take much of the guest's time.
+pause() { read -rt "$1" <>/run/silence || true; }
+count_kills() { [[ $(</proc/vmstat) =~ oom_kill\ ([0-9]+) ]] && kills=${BASH_REMATCH[1]}; }
+
+# has_kill_on_record FOLDER EARLIER_KILLS
+has_kill_on_record() { count_kills && ((kills > $2)) && grep -qsE '"trigger": ?"oom-kill"' "$1"/node-*.json; }
 
 # run NAME HUGE_PAGES COMMAND...: COMMAND calls srun. A job that outlives its kill is cancelled.
 run() {
-    local out=/home/hpc/out deadline=$((SECONDS + RUN_SECONDS)) started
+    local out=/home/hpc/out deadline=$((SECONDS + RUN_SECONDS)) started earlier_kills
+    count_kills && earlier_kills=$kills
     cd "/home/hpc/jobs/${1%/*}" || return
     echo "$2" >/sys/kernel/mm/transparent_hugepage/enabled
     as_user "${@:3}" >/tmp/log 2>&1 &
     started=$!
-    while [[ -e /proc/$started ]] && ((SECONDS < deadline)) && ! has_kill_on_record $out; do sleep 1; done
-    [[ ! -e /proc/$started ]] || sleep 2
+    while [[ -e /proc/$started ]] && ((SECONDS < deadline)) && ! has_kill_on_record $out "$earlier_kills"; do pause 1; done
+    [[ ! -e /proc/$started ]] || pause 2
     [[ ! -e /proc/$started ]] || scancel --user=hpc
     wait $started
     echo "status $?" >>/tmp/log
