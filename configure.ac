@@ -19,6 +19,12 @@ AC_DEFUN([NEED], [PKG_CHECK_MODULES([$1], [$2], [],
   $2: install $3 (Debian, Ubuntu) or $4 (RHEL, Fedora)"])])])
 missing=
 NEED([UNWIND], [libunwind-generic], [libunwind-dev], [libunwind-devel])
+AC_ARG_VAR([UNWIND_LIBRARY], [the path of libunwind-ARCH.so.8 on the nodes, which the agent maps])
+AS_IF([test -z "$UNWIND_LIBRARY"], [
+    unwind_folder=`$PKG_CONFIG --variable=libdir libunwind-generic`
+    unwind_arch=`$CC -dumpmachine | cut -d- -f1`
+    UNWIND_LIBRARY=$unwind_folder/libunwind-$unwind_arch.so.8])
+AC_DEFINE_UNQUOTED([UNWIND_LIBRARY], ["$UNWIND_LIBRARY"], [The libunwind that the agent maps.])
 NEED([HWLOC], [hwloc >= 2.0], [libhwloc-dev], [hwloc-devel])
 NEED([DW], [libdw libelf], [libdw-dev], [elfutils-devel])
 NEED([JANSSON], [jansson >= 2.13], [libjansson-dev], [jansson-devel])

@@ -122,15 +122,18 @@ static SLOW_PATH void note_protection(struct event *event, uintptr_t start, uint
 
 EXPORTED int mprotect(void *address, size_t size, int protection)
 {
-    if (!reservations_exist())
-        return next.mprotect(address, size, protection);
-
-    struct event event = {.call = CALL_MMAP, .caller = CALLER_REGISTERS()};
+    struct event event = {.call = CALL_MPROTECT, .caller = CALLER_REGISTERS()};
     int result = next.mprotect(address, size, protection);
 
-    if (result == 0 && is_programs_call(&event))
-        note_protection(&event, (uintptr_t)address, (uintptr_t)address + whole_pages(size),
+    if (!is_programs_call(&event))
+        return result;
+    event.size = whole_pages(size);
+    if (result == 0 && reservations_exist())
+        note_protection(&event, (uintptr_t)address, (uintptr_t)address + event.size,
                         protection != PROT_NONE);
+    /* ENOMEM is also the answer for a range with a hole in it, which is no shortage. */
+    else if (result < 0 && errno == ENOMEM && kernel_maps_all((uintptr_t)address, event.size))
+        note_refusal(&event, ENOMEM);
     return result;
 }
 

@@ -25,16 +25,6 @@ static void name_ledger(void)
     kernel_path_number(end, agent.started_us, 10);
 }
 
-/* Another thread may have closed the descriptor and put a file of the program's in its place. */
-static bool is_still_ours(int fd)
-{
-    struct stat by_path;
-    struct stat by_fd;
-
-    return kernel_stat(agent.ledger_path, &by_path) == 0 && syscall(SYS_fstat, fd, &by_fd) == 0 &&
-           by_path.st_dev == by_fd.st_dev && by_path.st_ino == by_fd.st_ino;
-}
-
 static struct ledger_header *map_file(void)
 {
     struct ledger_extent extents[LEDGER_SECTION_COUNT];
@@ -51,10 +41,7 @@ static struct ledger_header *map_file(void)
     for (int i = 0; mapped && i < LEDGER_SECTION_COUNT; i++)
         mapped = table_open(&agent.sections[i], extents[i].item_size, extents[i].capacity, fd,
                             (off_t)extents[i].offset);
-    if (is_still_ours(fd))
-        kernel_close(fd);
-    else
-        mapped = false;
+    mapped &= kernel_close_if_at(fd, agent.ledger_path);
 
     /* The program's umask may have taken the owner's rights away. */
     mapped = mapped && syscall(SYS_fchmodat, AT_FDCWD, agent.ledger_path, 0600) == 0 &&

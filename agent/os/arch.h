@@ -34,6 +34,14 @@ void arch_explain_signal_return(uintptr_t address, struct frame_rule *rule);
 #define ARCH_USER_SPACE_END ((uint64_t)1 << 47)
 #define ARCH_DWARF_SP 7
 #define ARCH_DWARF_FP 6
+#define ARCH_ELF_MACHINE EM_X86_64
+#define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
+
+/* Relocations that store an address, and those of thread-local storage that is reached by a call.
+ */
+#define ARCH_ADDRESS_RELOCATIONS \
+    R_X86_64_RELATIVE, R_X86_64_64, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT
+#define ARCH_TLS_RELOCATIONS R_X86_64_DTPMOD64, R_X86_64_DTPOFF64, R_X86_64_TLSDESC
 
 /* Subtracts size, and tells whether that reached or passed zero: one instruction and a branch. */
 /* NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it */
@@ -76,6 +84,11 @@ static inline struct registers arch_registers_of(const ucontext_t *context)
 #define ARCH_USER_SPACE_END ((uint64_t)1 << 48)
 #define ARCH_DWARF_SP 31
 #define ARCH_DWARF_FP 29
+#define ARCH_ELF_MACHINE EM_AARCH64
+#define ARCH_VDSO_CLOCK "__kernel_clock_gettime"
+#define ARCH_ADDRESS_RELOCATIONS \
+    R_AARCH64_RELATIVE, R_AARCH64_ABS64, R_AARCH64_GLOB_DAT, R_AARCH64_JUMP_SLOT
+#define ARCH_TLS_RELOCATIONS R_AARCH64_TLS_DTPMOD, R_AARCH64_TLS_DTPREL, R_AARCH64_TLSDESC
 
 static inline bool arch_count_down(uint64_t *countdown, uint64_t size)
 {

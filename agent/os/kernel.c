@@ -2,12 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "agent/os/arch.h"
+#include "agent/os/symbols.h"
 #include "lib/base/number.h"
 
 #ifndef F_GET_SEALS
@@ -15,6 +20,36 @@
 #endif
 
 size_t kernel_page_size;
+
+static int ask_time(clockid_t clock, struct timespec *now)
+{
+    return (int)syscall(SYS_clock_gettime, clock, now);
+}
+
+static int (*read_clock)(clockid_t, struct timespec *) = ask_time;
+
+/* The agent's own, hidden from the program. A preloaded libfaketime would change libc's answer. */
+__asm__(".hidden clock_gettime");
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    return read_clock(clock, now);
+}
+
+void kernel_start(void)
+{
+    uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
+
+    kernel_page_size = getauxval(AT_PAGESZ);
+    for (const struct link_map *file = symbols_first_file(); vdso && file; file = file->l_next) {
+        if (file->l_addr != vdso)
+            continue;
+        struct symbols symbols = symbols_of(file->l_addr, file->l_ld);
+        void *found = symbols_find(&symbols, ARCH_VDSO_CLOCK);
+
+        read_clock = found ? found : ask_time;
+        return;
+    }
+}
 
 void *kernel_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
@@ -55,6 +90,18 @@ void kernel_close(int fd)
 int kernel_stat(const char *path, struct stat *status)
 {
     return (int)syscall(SYS_newfstatat, AT_FDCWD, path, status, 0);
+}
+
+bool kernel_close_if_at(int fd, const char *path)
+{
+    struct stat by_path;
+    struct stat by_fd;
+
+    if (kernel_stat(path, &by_path) < 0 || syscall(SYS_fstat, fd, &by_fd) < 0 ||
+        by_path.st_dev != by_fd.st_dev || by_path.st_ino != by_fd.st_ino)
+        return false;
+    kernel_close(fd);
+    return true;
 }
 
 bool kernel_stat_memory_file(int fd, struct stat *status)
@@ -124,13 +171,23 @@ bool kernel_maps_file(uintptr_t start, size_t size)
     return kernel_mapped_path(start, size, &target, 1) >= 0 || errno != ENOENT;
 }
 
+bool kernel_maps_all(uintptr_t start, size_t size)
+{
+    int saved_errno = errno;
+    bool is_mapped = syscall(SYS_msync, start, size, MS_ASYNC) == 0; /* which writes nothing */
+
+    errno = saved_errno;
+    return is_mapped;
+}
+
 bool kernel_can_read(uintptr_t address)
 {
     uintptr_t word = address & ~(uintptr_t)7;
 
-    /* The kernel fetches the mask before it finds the operation invalid, and changes nothing. */
-    return word != 0 && syscall(SYS_rt_sigprocmask, -1, word, NULL, sizeof(uint64_t)) < 0 &&
-           errno == EINVAL;
+    /* This compares the word, and then wakes and moves no waiter. No sandbox forbids futex. */
+    return word != 0 &&
+           (syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, &word, 1L) == 0 ||
+            errno == EAGAIN);
 }
 
 bool kernel_can_read_all(uintptr_t address, size_t size)

@@ -13,10 +13,13 @@
 
 #ifndef MADV_WIPEONFORK
 #define MADV_WIPEONFORK 18
+#define MADV_KEEPONFORK 19
 #endif
 
-/* Set at start-up. */
 extern INTERNAL size_t kernel_page_size;
+
+/* Sets the page size, and finds the kernel's clocks. */
+void kernel_start(void);
 
 void *kernel_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset);
 int kernel_munmap(void *address, size_t size);
@@ -25,6 +28,11 @@ int kernel_mprotect(void *address, size_t size, int protection);
 int kernel_madvise(void *address, size_t size, int advice);
 int kernel_open(const char *path, int flags);
 void kernel_close(int fd);
+
+/* Another thread may have closed the descriptor and put a file of the program's in its place. It is
+ * then left open, and the result is false. */
+bool kernel_close_if_at(int fd, const char *path);
+
 int kernel_stat(const char *path, struct stat *status);
 pid_t kernel_pid(void);
 pid_t kernel_tid(void);
@@ -44,6 +52,9 @@ char *kernel_path_number(char *end, uint64_t number, unsigned base);
 
 /* Whether this range is a mapping of a file. */
 bool kernel_maps_file(uintptr_t start, size_t size);
+
+/* Whether this range has no hole. Keeps errno. */
+bool kernel_maps_all(uintptr_t start, size_t size);
 
 /* As readlink, for the file that is mapped at exactly this range. */
 long kernel_mapped_path(uintptr_t start, size_t size, char *buffer, size_t buffer_size);

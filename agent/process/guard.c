@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -77,6 +76,7 @@ static inline bool call(void (*work)(void *), void *argument, bool blocks_signal
     uint64_t mask = blocks_signals ? kernel_block_signals() : 0;
 
     thread.busy = true;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     bool locked = try_lock() || wait_for_lock();
     if (locked) {
         struct float_state floats = arch_float_enter();
@@ -87,6 +87,7 @@ static inline bool call(void (*work)(void *), void *argument, bool blocks_signal
         arch_float_leave(floats);
         unlock();
     }
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     thread.busy = false;
     if (blocks_signals)
         kernel_restore_signals(mask);
@@ -119,12 +120,4 @@ void guard_call_on_own_stack(void (*work)(void *), void *argument)
     arch_call_on_stack(work, argument, stack + sizeof stack);
     if (blocks_signals)
         kernel_restore_signals(mask);
-}
-
-void guard_after_fork(void)
-{
-    image.forked_pid = kernel_pid();
-    image.started_us = clock_now_us();
-    if (agent.pid && agent.pid != image.forked_pid)
-        memset(&agent, 0, sizeof agent);
 }

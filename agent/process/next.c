@@ -3,10 +3,18 @@
 #include <errno.h>
 
 #include "agent/os/kernel.h"
+#include "agent/os/symbols.h"
 
 #define NAME(name) [NEXT_##name] = #name
 
 static const char names[NEXT_NAME_COUNT][32] = {
+    NAME(malloc),
+    NAME(free),
+    NAME(calloc),
+    NAME(realloc),
+    NAME(mmap),
+    NAME(munmap),
+    NAME(mprotect),
     NAME(posix_memalign),
     NAME(aligned_alloc),
     NAME(memalign),
@@ -16,6 +24,8 @@ static const char names[NEXT_NAME_COUNT][32] = {
     NAME(mlock),
     NAME(mlockall),
     NAME(dlclose),
+    NAME(dl_iterate_phdr),
+    NAME(_Fork),
     NAME(pthread_create),
     NAME(pthread_join),
     NAME(pthread_tryjoin_np),
@@ -42,8 +52,7 @@ static const char names[NEXT_NAME_COUNT][32] = {
 
 static void *found[NEXT_NAME_COUNT];
 
-/* Until the allocator is known, the only caller is dlsym, which makes do without memory. */
-
+/* For an indirect function's resolver that allocates while we look for the allocator. */
 static void *no_memory(void)
 {
     errno = ENOMEM;
@@ -71,23 +80,31 @@ static void *early_realloc(void *pointer, size_t size)
     return agent_start() ? next.realloc(pointer, size) : no_memory();
 }
 
-/* An allocator that is starting up calls mmap, and dlsym would call that allocator again. */
 struct next_functions next = {early_malloc, early_free,    early_calloc,   early_realloc,
                               kernel_mmap,  kernel_munmap, kernel_mprotect};
 
+static void find_missing(void)
+{
+    for (const struct link_map *file = symbols_next_file(); file; file = file->l_next) {
+        struct symbols symbols = symbols_of(file->l_addr, file->l_ld);
+
+        for (int name = 0; name < NEXT_NAME_COUNT; name++)
+            if (!found[name])
+                found[name] = symbols_find(&symbols, names[name]);
+    }
+}
+
 void next_resolve(void)
 {
-    next = (struct next_functions){dlsym(RTLD_NEXT, "malloc"),  dlsym(RTLD_NEXT, "free"),
-                                   dlsym(RTLD_NEXT, "calloc"),  dlsym(RTLD_NEXT, "realloc"),
-                                   dlsym(RTLD_NEXT, "mmap"),    dlsym(RTLD_NEXT, "munmap"),
-                                   dlsym(RTLD_NEXT, "mprotect")};
-    for (int name = 0; name < NEXT_NAME_COUNT; name++)
-        next_lookup(name);
+    find_missing();
+    next = (struct next_functions){found[NEXT_malloc],  found[NEXT_free], found[NEXT_calloc],
+                                   found[NEXT_realloc], found[NEXT_mmap], found[NEXT_munmap],
+                                   found[NEXT_mprotect]};
 }
 
 void *next_lookup(enum next_name name)
 {
     if (!found[name])
-        found[name] = dlsym(RTLD_NEXT, names[name]);
+        find_missing();
     return found[name];
 }

@@ -23,10 +23,16 @@ extern INTERNAL struct next_functions next;
 
 void next_resolve(void);
 
-/* The other functions are looked up at start-up too, since they may be called where dlsym is not
- * safe, as in a signal handler.
- */
+/* All are looked up at start-up. One that is missing then is looked for again when it is wanted,
+ * and may still be NULL: before glibc 2.34 a program has libpthread and libdl only if it asks. */
 enum next_name {
+    NEXT_malloc,
+    NEXT_free,
+    NEXT_calloc,
+    NEXT_realloc,
+    NEXT_mmap,
+    NEXT_munmap,
+    NEXT_mprotect,
     NEXT_posix_memalign,
     NEXT_aligned_alloc,
     NEXT_memalign,
@@ -36,6 +42,8 @@ enum next_name {
     NEXT_mlock,
     NEXT_mlockall,
     NEXT_dlclose,
+    NEXT_dl_iterate_phdr,
+    NEXT__Fork,
     NEXT_pthread_create,
     NEXT_pthread_join,
     NEXT_pthread_tryjoin_np,

@@ -31,6 +31,22 @@ char *agent_getenv(const char *name)
     return NULL;
 }
 
+/* Of AddressSanitizer and LeakSanitizer. */
+extern void __lsan_do_leak_check(void) __attribute__((weak, visibility("default")));
+
+/* A memory checker would report the agent's probes as errors, and would take the addresses in its
+ * tables for references to leaked blocks. Each valgrind tool that checks preloads a library. */
+static bool is_being_checked(void)
+{
+    static const char prefix[] = "/vgpreload_";
+    const char *preloads = agent_getenv("LD_PRELOAD");
+
+    for (const char *at = preloads; at && (at = strstr(at, prefix)); at++)
+        if (!text_starts_with(at + strlen(prefix), "core-"))
+            return true;
+    return __lsan_do_leak_check;
+}
+
 static bool read_settings(void)
 {
     const char *spool = agent_getenv(ENV_SPOOL);
@@ -40,7 +56,7 @@ static bool read_settings(void)
      * which ends the program if we lack a symbol. So the symbols that only glibc has are weak, and
      * without them the agent stays off.
      */
-    return &_r_debug && !getauxval(AT_SECURE) && spool && settings &&
+    return &_r_debug && !getauxval(AT_SECURE) && spool && settings && !is_being_checked() &&
            text_copy(image.spool, sizeof image.spool, spool) &&
            settings_parse(&image.settings, settings);
 }
@@ -87,7 +103,7 @@ bool agent_start_slowly(void)
         return false;
     thread.starting = true;
     next_resolve();
-    kernel_page_size = getauxval(AT_PAGESZ);
+    kernel_start();
     /* A sanitizer may allocate before libc has an environment. We are then started again later. */
     if (environ) {
         bool wanted = read_settings();

@@ -31,6 +31,7 @@ struct agent_process {
     pid_t pid;
 
     enum agent_phase phase;
+    enum { UNWINDER_UNTRIED, UNWINDER_OPEN, UNWINDER_WITHDRAWN } unwinder;
     bool checks_results; /* every call's result is looked at, not only the sampled ones' */
     uint64_t interval;
     uint64_t random;
@@ -43,7 +44,8 @@ struct agent_process {
     uint64_t started_us;
     uint64_t now_us; /* since started_us, as of this guarded call */
     uint64_t own_bytes;
-    size_t placed_bytes; /* of table.c */
+    size_t placed_bytes; /* these two are of table.c */
+    struct region regions[MAX_REGIONS];
     struct table sections[LEDGER_SECTION_COUNT];
 
     struct index block_index, stack_index, tally_index, rule_index;
@@ -86,8 +88,8 @@ struct agent_image {
     pid_t pid;        /* of the process that was executed */
     pid_t forked_pid; /* of this process, unless it came from vfork or a raw clone */
     uint64_t started_us;
-    bool kernel_wipes;
-    bool wraps_new; /* the allocator has an operator new of its own, which we see */
+    bool kernel_wipes; /* if not, each guarded call asks whose `agent` it is */
+    bool wraps_new;    /* the allocator has an operator new of its own, which we see */
     int rank;
     uint32_t unloads; /* changes whenever a library may have gone */
     uintptr_t own_code[2], allocator_code[2], loader_code[2], runtime_code[2];
@@ -102,7 +104,7 @@ extern INTERNAL struct agent_image image;
 extern INTERNAL __thread struct agent_thread thread __attribute__((tls_model("initial-exec")));
 
 /* Finds the next definitions and reads the settings, the first time. Returns false only if it is
- * re-entered, as when dlsym allocates. */
+ * re-entered, as when a symbol's resolver allocates. */
 bool agent_start_slowly(void);
 
 static inline bool agent_start(void)

@@ -29,8 +29,36 @@ static void *choose_address(size_t size)
     return start ? (void *)(start + agent.placed_bytes - size) : NULL;
 }
 
+#define EACH_REGION(region) \
+    for (struct region *region = agent.regions; (region) < agent.regions + MAX_REGIONS; (region)++)
+
+static struct region *find_region(const void *base)
+{
+    EACH_REGION(region)
+    {
+        if (region->base == base)
+            return region;
+    }
+    return NULL;
+}
+
+/* The guard has blocked signals, except with sample=all. No handler may find the list of regions
+ * out of date. */
+static uint64_t begin_change(void)
+{
+    return image.settings.interval == 0 ? kernel_block_signals() : 0;
+}
+
+static void end_change(uint64_t mask)
+{
+    if (image.settings.interval == 0)
+        kernel_restore_signals(mask);
+}
+
 static void *grow(void *base, size_t size, size_t wanted)
 {
+    uint64_t mask = begin_change();
+    struct region *region = find_region(base);
     void *place =
         kernel_mmap(choose_address(wanted), wanted, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     void *moved = place == MAP_FAILED
@@ -39,24 +67,56 @@ static void *grow(void *base, size_t size, size_t wanted)
 
     if (moved != place)
         kernel_munmap(place, wanted);
+    else if (moved != MAP_FAILED && region)
+        *region = (struct region){moved, wanted, region->shared};
+    end_change(mask);
     return moved;
 }
 
 void *region_map(size_t size, int fd, off_t offset)
 {
     int flags = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
-    void *base = kernel_mmap(choose_address(size), size, PROT_READ | PROT_WRITE, flags, fd, offset);
+    struct region *region = find_region(NULL);
 
-    if (base == MAP_FAILED)
+    if (!region)
         return NULL;
-    kernel_madvise(base, size, MADV_DONTFORK);
-    return base;
+    uint64_t mask = begin_change();
+    void *base = kernel_mmap(choose_address(size), size, PROT_READ | PROT_WRITE, flags, fd, offset);
+    if (base != MAP_FAILED) {
+        kernel_madvise(base, size, MADV_DONTFORK);
+        *region = (struct region){base, size, fd >= 0};
+    }
+    end_change(mask);
+    return region->base;
 }
 
 void region_unmap(void *base, size_t size)
 {
-    if (base)
-        kernel_munmap(base, size);
+    struct region *region = base ? find_region(base) : NULL;
+
+    if (!region)
+        return;
+    region->base = NULL;
+    kernel_munmap(base, size);
+}
+
+void regions_set_inherited(bool are_inherited)
+{
+    EACH_REGION(region)
+    {
+        if (region->base && !region->shared)
+            kernel_madvise(region->base, region->size, are_inherited ? MADV_DOFORK : MADV_DONTFORK);
+    }
+}
+
+void regions_replace_shared(void)
+{
+    EACH_REGION(region)
+    {
+        if (region->base && region->shared)
+            kernel_mmap(region->base, region->size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    }
 }
 
 bool table_open(struct table *table, uint32_t item_size, uint32_t capacity, int fd, off_t offset)

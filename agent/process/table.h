@@ -9,6 +9,14 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+enum { MAX_REGIONS = 40 };
+
+struct region {
+    void *base; /* NULL in a free slot */
+    size_t size;
+    bool shared;
+};
+
 struct table {
     void *items;
     size_t mapped, reserved; /* bytes */
@@ -19,6 +27,11 @@ struct table {
 /* Maps a part of the file, or private memory if fd is -1. Returns NULL on failure. */
 void *region_map(size_t size, int fd, off_t offset);
 void region_unmap(void *base, size_t size);
+
+/* For a fork that interrupts the agent, whose child has to finish what was begun. The child gets
+ * copies of the private regions, and blank ones in place of the shared. */
+void regions_set_inherited(bool are_inherited);
+void regions_replace_shared(void);
 
 bool table_open(struct table *table, uint32_t item_size, uint32_t capacity, int fd, off_t offset);
 void table_close(struct table *table);

@@ -1,17 +1,17 @@
-/* Works out how to get from a frame to its caller: with libunwind where loading it takes nothing
- * from the program, and with eh_frame.c elsewhere. */
+/* Works out how to get from a frame to its caller: with libunwind in a step's own tasks, and with
+ * eh_frame.c in the commands that they start, and wherever libunwind is missing. */
 #ifndef MALT_DUMP_AGENT_STACK_RULES_H
 #define MALT_DUMP_AGENT_STACK_RULES_H
 
-#include "agent/stack/unwinder.h"
+#include <stdint.h>
 
-/* From the constructor. tunables is the value of ENV_TUNABLES, or NULL. */
-void rules_load_unwinder(const char *tunables);
+#include "agent/os/frame_rule.h"
 
-/* Gives its address space back. Takes the loader's lock. */
-void rules_unload_unwinder(void);
-
-/* Inside guard_call, on the agent's own stack. */
+/* These two are for use inside guard_call, on the agent's own stack. */
+void rules_open(void);
 void rules_explain(uintptr_t address, uintptr_t unwind_table, struct frame_rule *rule);
+
+/* Gives libunwind's address space back. Takes the guard. */
+void rules_unload_unwinder(void);
 
 #endif

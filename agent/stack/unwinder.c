@@ -2,15 +2,14 @@
  *
  * Unwinding a live stack with it would take the loader's lock, cost each thread a 256 KiB cache,
  * and probe memory through a pipe whose descriptors the program may reuse. So it is given a made-up
- * frame instead, whose registers are symbols. What it does with them in one step is the rule.
- *
- * This library is loaded into a link namespace of its own. libunwind's _Unwind_* functions are thus
- * out of the program's sight, and its liblzma cannot be mistaken for the program's. */
+ * frame instead, whose registers are symbols. What it does with them in one step is the rule. */
 #include "agent/stack/unwinder.h"
 
-#include <libunwind.h>
-#include <stddef.h>
 #include <string.h>
+
+#include "agent/os/kernel.h"
+#include "agent/stack/eh_frame.h"
+#include "agent/stack/libunwind.h"
 
 #if defined(__x86_64__)
 #define REGISTER_FP UNW_X86_64_RBP
@@ -20,9 +19,8 @@
 #define REGISTER_PC UNW_AARCH64_PC
 #endif
 
-/* Exported by every release for tools such as perf, but in no header. */
-extern int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *,
-                                              unw_proc_info_t *, int, void *);
+static struct libunwind libunwind;
+static unw_addr_space_t address_space;
 
 /* A symbol is a word that no real address equals, with room for an offset on either side. */
 enum { SYMBOL_SP, SYMBOL_FP, SYMBOL_OTHER, SYMBOL_FIRST_LOAD, MAX_LOADS = 16, SYMBOL_SHIFT = 40 };
@@ -30,7 +28,7 @@ enum { SYMBOL_SP, SYMBOL_FP, SYMBOL_OTHER, SYMBOL_FIRST_LOAD, MAX_LOADS = 16, SY
 
 struct probe {
     uintptr_t address, unwind_table;
-    bool (*can_read)(uintptr_t address, size_t size);
+    struct frame_rule *rule;
     uintptr_t readable_block;
     bool found;
     unsigned load_count;
@@ -71,7 +69,7 @@ static bool is_readable(struct probe *probe, uintptr_t address)
     uintptr_t block = (address + sizeof(unw_word_t) - 1) / SMALLEST_PAGE + 1;
 
     if ((block != probe->readable_block || address % sizeof(unw_word_t)) &&
-        !probe->can_read(address, sizeof(unw_word_t)))
+        !kernel_can_read_all(address, sizeof(unw_word_t)))
         return false;
     probe->readable_block = block;
     return true;
@@ -105,7 +103,7 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
     struct probe *probe = argument;
     const uint32_t *header = (const uint32_t *)probe->unwind_table;
 
-    if (!probe->can_read(probe->unwind_table, 3 * sizeof *header) ||
+    if (!kernel_can_read_all(probe->unwind_table, 3 * sizeof *header) ||
         memcmp(header, UNWIND_TABLE_LAYOUT, sizeof *header) != 0)
         return -UNW_EBADVERSION;
 
@@ -117,8 +115,8 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
                   .table_data = (uintptr_t)(header + 3),
                   .table_len = header[2] * (2 * sizeof *header) / sizeof(unw_word_t)}};
     probe->found = true;
-    probe->found = UNW_OBJ(dwarf_search_unwind_table)(space, address, &table, info,
-                                                      wants_unwind_info, argument) == 0;
+    probe->found = libunwind.search_unwind_table(space, address, &table, info, wants_unwind_info,
+                                                 argument) == 0;
     /* Not UNW_ENOINFO, upon which libunwind would guess. */
     return probe->found ? 0 : -UNW_EINVAL;
 }
@@ -139,9 +137,7 @@ static int no_dynamic_code(unw_addr_space_t space, unw_word_t *list, void *argum
     return -UNW_ENOINFO;
 }
 
-static unw_addr_space_t address_space;
-
-__attribute__((constructor)) static void create_address_space(void)
+static void create_address_space(void *unused)
 {
     unw_accessors_t accessors = {.find_proc_info = find_procedure,
                                  .put_unwind_info = put_unwind_info,
@@ -149,11 +145,25 @@ __attribute__((constructor)) static void create_address_space(void)
                                  .access_mem = access_memory,
                                  .access_reg = access_register};
 
-    address_space = unw_create_addr_space(&accessors, 0);
-    /* This makes it map its pools now. Later they could land in a hole that the program has made.
-     */
+    (void)unused;
+    address_space = libunwind.create_addr_space(&accessors, 0);
     if (address_space)
-        unw_set_caching_policy(address_space, UNW_CACHE_NONE);
+        libunwind.set_caching_policy(address_space, UNW_CACHE_NONE);
+}
+
+bool unwinder_open(void)
+{
+    if (!libunwind_load(&libunwind))
+        return false;
+    if (libunwind_run(create_address_space, NULL) && address_space)
+        return true;
+    unwinder_close();
+    return false;
+}
+
+void unwinder_close(void)
+{
+    libunwind_unload();
 }
 
 static bool to_recipe(const struct probe *probe, uint64_t word, uint64_t caller_sp,
@@ -175,25 +185,31 @@ static bool to_recipe(const struct probe *probe, uint64_t word, uint64_t caller_
     return false;
 }
 
-void unwinder_explain(uintptr_t address, uintptr_t unwind_table,
-                      bool (*can_read)(uintptr_t address, size_t size), struct frame_rule *rule)
+static void step_once(void *argument)
 {
-    struct probe probe = {.address = address, .unwind_table = unwind_table, .can_read = can_read};
+    struct probe *probe = argument;
+    struct frame_rule *rule = probe->rule;
     unw_cursor_t cursor;
     unw_word_t sp;
     unw_word_t pc;
     unw_word_t fp;
 
     rule->kind = RULE_UNKNOWN;
-    if (!address_space || unw_init_remote(&cursor, address_space, &probe) < 0)
+    if (libunwind.init_remote(&cursor, address_space, probe) < 0)
         return;
-    int stepped = unw_step(&cursor);
-    if (stepped == 0 && probe.found)
+    int stepped = libunwind.step(&cursor);
+    if (stepped == 0 && probe->found)
         rule->kind = RULE_OUTERMOST;
-    if (stepped <= 0 || !probe.found || unw_get_reg(&cursor, UNW_REG_SP, &sp) < 0 ||
-        unw_get_reg(&cursor, UNW_REG_IP, &pc) < 0 || unw_get_reg(&cursor, REGISTER_FP, &fp) < 0)
+    if (stepped <= 0 || !probe->found || libunwind.get_reg(&cursor, UNW_REG_SP, &sp) < 0 ||
+        libunwind.get_reg(&cursor, UNW_REG_IP, &pc) < 0 ||
+        libunwind.get_reg(&cursor, REGISTER_FP, &fp) < 0)
         return;
-    if (to_recipe(&probe, sp, 0, &rule->sp) && to_recipe(&probe, pc, sp, &rule->pc) &&
-        to_recipe(&probe, fp, sp, &rule->fp) && rule->pc.stored)
+    if (to_recipe(probe, sp, 0, &rule->sp) && to_recipe(probe, pc, sp, &rule->pc) &&
+        to_recipe(probe, fp, sp, &rule->fp) && rule->pc.stored)
         rule->kind = rule->sp.stored && rule->sp.base == FROM_SP ? RULE_SIGNAL : RULE_CALL;
+}
+
+bool unwinder_explain(uintptr_t address, uintptr_t unwind_table, struct frame_rule *rule)
+{
+    return libunwind_run(step_once, &(struct probe){address, unwind_table, rule});
 }

@@ -30,6 +30,7 @@ struct readable {
 
 bool walk_open(void)
 {
+    rules_open();
     return modules_open() && index_open(&agent.rule_index) &&
            table_open(&agent.rules, sizeof(struct call_site), MAX_CALL_SITES, -1, 0);
 }

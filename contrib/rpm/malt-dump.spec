@@ -18,6 +18,7 @@ ExclusiveArch:  x86_64 aarch64
 BuildRequires:  gcc gcc-c++ make pkgconfig
 BuildRequires:  elfutils-devel hwloc-devel inih-devel jansson-devel libunwind-devel zlib-devel
 BuildRequires:  libcmocka-devel slurm-devel
+Recommends:     libunwind
 Suggests:       squashfs-tools
 
 %description

@@ -89,7 +89,9 @@ static struct finding explain_allocation(const struct failure *failure,
         return (struct finding){CAUSE_MAP_COUNT,
                                 {REMEDY_FEWER_MAPPINGS},
                                 .site = row_with_most_mappings(sites, machine->max_map_count / 10)};
-    if (exceeds(failure->virtual_size, failure, failure->address_space_limit))
+    /* mprotect opens addresses that the process already has. */
+    if (failure->call != CALL_MPROTECT &&
+        exceeds(failure->virtual_size, failure, failure->address_space_limit))
         finding.remedy = raise_limit(REMEDY_ADDRESS_SPACE_LIMIT, failure->virtual_size, failure);
     else if (exceeds(failure->data_size, failure, failure->data_limit))
         finding.remedy = raise_limit(REMEDY_DATA_LIMIT, failure->data_size, failure);

@@ -116,7 +116,8 @@ static struct agent_settings settings_for(const struct plan *plan)
     struct agent_settings settings = {
         .interval = clamp(share / SAMPLES_PER_SHARE, SMALLEST_INTERVAL, LARGEST_INTERVAL),
         .signals = options->signals,
-        .call_target = options->allocation_count};
+        .call_target = options->allocation_count,
+        .task = (uint64_t)getpid()};
 
     if (options->sample != SAMPLE_AUTOMATIC)
         settings.interval = options->sample == SAMPLE_ALL ? 0 : options->sample;

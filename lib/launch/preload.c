@@ -1,7 +1,6 @@
 #include "lib/launch/preload.h"
 #include "lib/base/text.h"
 #include "lib/launch/install.h"
-#include "lib/ledger/settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,10 +22,7 @@ static void prepend(const struct environment *environment, const char *name, con
 void preload_add(const struct environment *environment, const char *agent)
 {
     char folder[PATH_MAX];
-    const char *tunables = environment->get(environment->context, ENV_TUNABLES);
 
-    if (!tunables || !strstr(tunables, NAMESPACES_TUNABLE))
-        prepend(environment, ENV_TUNABLES, TUNABLE_FOR_UNWINDER);
     if (!strchr(agent, ' ')) {
         prepend(environment, PRELOAD, agent);
         return;
@@ -38,19 +34,18 @@ void preload_add(const struct environment *environment, const char *agent)
     prepend(environment, PRELOAD, AGENT_LIBRARY);
 }
 
-static void remove_entry(const struct environment *environment, const char *name,
-                         const char *separators, const char *unwanted)
+void preload_remove(const struct environment *environment)
 {
-    const char *inherited = environment->get(environment->context, name);
-    char *list = inherited && strstr(inherited, unwanted) ? strdup(inherited) : NULL;
+    const char *inherited = environment->get(environment->context, PRELOAD);
+    char *list = inherited && strstr(inherited, AGENT_LIBRARY) ? strdup(inherited) : NULL;
     size_t kept = 0;
 
     if (!list)
         return;
-    for (char *rest = list, *entry; (entry = strsep(&rest, separators));) {
+    for (char *rest = list, *entry; (entry = strsep(&rest, " :"));) {
         size_t length = strlen(entry);
 
-        if (length == 0 || strcmp(path_base(entry), unwanted) == 0)
+        if (length == 0 || strcmp(path_base(entry), AGENT_LIBRARY) == 0)
             continue;
         if (kept > 0)
             list[kept++] = ':';
@@ -58,12 +53,6 @@ static void remove_entry(const struct environment *environment, const char *name
         kept += length;
     }
     list[kept] = '\0';
-    environment->set(environment->context, name, kept ? list : NULL);
+    environment->set(environment->context, PRELOAD, kept ? list : NULL);
     free(list);
-}
-
-void preload_remove(const struct environment *environment)
-{
-    remove_entry(environment, PRELOAD, " :", AGENT_LIBRARY);
-    remove_entry(environment, ENV_TUNABLES, ":", TUNABLE_FOR_UNWINDER);
 }

@@ -5,9 +5,9 @@
 enum { LARGEST_PAGE = 65536 };
 
 const char *const ledger_call_names[CALL_COUNT + 1] = {
-    "malloc", "calloc",  "realloc", "free",   "posix_memalign", "aligned_alloc", "memalign",
-    "valloc", "pvalloc", "mmap",    "mremap", "pthread_create", "mlock",         "mlockall",
-    "stack",  "heap",    NULL};
+    "malloc",   "calloc",   "realloc", "free", "posix_memalign", "aligned_alloc",
+    "memalign", "valloc",   "pvalloc", "mmap", "mremap",         "pthread_create",
+    "mlock",    "mlockall", "stack",   "heap", "mprotect",       NULL};
 
 static const struct {
     uint32_t item_size, sampled_capacity, exact_capacity;

@@ -187,6 +187,7 @@ enum ledger_call {
     CALL_MLOCKALL,
     CALL_STACK_OVERFLOW,
     CALL_HEAP_LIMIT, /* a runtime gave up, at a limit of its own */
+    CALL_MPROTECT,
     CALL_COUNT
 };
 

@@ -12,13 +12,6 @@
 #define ENV_SPOOL "MALT_DUMP_SPOOL"
 #define ENV_SETTINGS "MALT_DUMP_AGENT"
 
-/* libunwind takes one of the loader's four namespaces, and static thread-local storage that the
- * program's own libraries may need. This adds as much of both. The value is in hexadecimal so that
- * it can be told from a user's own. */
-#define ENV_TUNABLES "GLIBC_TUNABLES"
-#define NAMESPACES_TUNABLE "glibc.rtld.nns="
-#define TUNABLE_FOR_UNWINDER NAMESPACES_TUNABLE "0x5"
-
 enum { SPOOL_PATH_SIZE = 320, SETTINGS_TEXT_SIZE = 128 };
 
 enum agent_duty {
@@ -32,6 +25,7 @@ struct agent_settings {
     uint64_t duties;
     uint64_t signals;     /* bit n - 1 stands for signal n */
     uint64_t call_target; /* count allocations up to this many */
+    uint64_t task;        /* the pid of the step's own task, which alone loads libunwind */
     char step[LEDGER_STEP_SIZE];
 };
 

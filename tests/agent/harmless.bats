@@ -71,6 +71,8 @@ system_library() { cc -print-file-name="$1"; }
 @test "a hole that the program is about to map over stays empty" { memory hole; }
 @test "a stack that is switched by hand, beside one that is then unmapped" { memory switched-stacks; }
 @test "a signal handler that forks inside mmap" { memory fork-inside-mmap; }
+@test "a signal handler that forks inside malloc, with fork and with _Fork" { memory fork-inside-malloc; }
+@test "nothing is taken from the program's heap" { memory heap-layout; }
 @test "a program that recovers from its stack's overflow" { KEY=--on-thread-stack-using=200% memory recover-from-overflow; }
 @test "a handler of SIGSEGV that is too large for the signal stack" { KEY=--on-thread-stack-using=200% memory large-handler; }
 
@@ -155,6 +157,49 @@ system_library() { cc -print-file-name="$1"; }
         cc -D_GNU_SOURCE -fsanitize=$sanitizer "$TESTS_DIR/programs/leak.c" -o sanitized
         ASAN_OPTIONS=detect_leaks=0 same setarch -R ./sanitized 20 0
     done
+}
+
+@test "AddressSanitizer takes its own options, from the program or from a library, and finds the same leak" {
+    setarch -R true || skip "address randomisation, which old sanitizers cannot bear, cannot be switched off here"
+    echo 'const char *__asan_default_options(void) { return "exitcode=42:symbolize=0:log_path=found"; }' >options.c
+    echo 'void *malloc(unsigned long); int main(void) { return !malloc(1 << 20); }' >leaks.c
+    cc -shared -fPIC options.c -o options.so
+    cc -fsanitize=address leaks.c options.c -o in-program
+    cc -fsanitize=address leaks.c -Wl,--no-as-needed "$PWD/options.so" -o in-library
+    same 42 setarch -R ./in-program
+    run setarch -R ./in-library
+    run "-$status" watched setarch -R ./in-library
+}
+
+@test "valgrind gives the same status and findings" {
+    echo 'void *malloc(unsigned long); int main(void) { return !malloc(1 << 20); }' | cc -g -xc - -o leaks
+    # shellcheck disable=SC2016
+    findings='valgrind -q --error-exitcode=9 "$@" >found 2>&1; status=$?; sed -E "s/^(==|--)[0-9]+..//" found; exit $status'
+    same 9 sh -c "$findings" - --leak-check=full --show-leak-kinds=all ./leaks
+    same sh -c "$findings" - --tool=none ./leaks
+}
+
+# Before glibc 2.34, the system's libdl and libpthread work only with the system's libc.
+@test "a program with a glibc of its own gets no library from the system" {
+    mkdir glibc
+    loader=$(readelf -l "$PROGRAMS/leak" | grep -oE '/[^ ]*/ld-[^]]*')
+    cp "$loader" "$(system_library libc.so.6)" glibc
+    cc -D_GNU_SOURCE "$TESTS_DIR/programs/leak.c" -o own "-Wl,--dynamic-linker=$PWD/glibc/${loader##*/},-rpath,$PWD/glibc"
+    same ./own 20 0
+    run -0 watched env LD_TRACE_LOADED_OBJECTS=1 ./own
+    expect_equal "$(grep ' /' <<<"$output" | grep -vcE "$PWD/glibc/|libmalt-dump-agent")" 0
+}
+
+@test "a program linked with musl runs" {
+    command -v musl-gcc || skip "musl-tools is not installed"
+    musl-gcc -D_GNU_SOURCE "$TESTS_DIR/programs/leak.c" -o on-musl
+    same ./on-musl 20 0
+}
+
+@test "glibc's malloc debugging still works" {
+    echo 'void *malloc(unsigned long), free(void *); int main(void) { char *p = malloc(10); p[10] = 1; free(p); }' | cc -w -xc - -o overruns
+    # shellcheck disable=SC2016
+    same 134 bash -c 'LD_PRELOAD="$LD_PRELOAD libc_malloc_debug.so.0" MALLOC_CHECK_=3 ./overruns & wait $! 2>/dev/null'
 }
 
 @test "set-id programs run" {

@@ -121,32 +121,27 @@ functions_at() {
 
 @test "the agent needs only glibc, at 2.17" {
     run -0 readelf -d "$AGENT"
-    expect_equal "$(grep NEEDED <<<"$output" | grep -vcE 'libc\.so|libdl\.so|libpthread\.so|ld-linux')" 0
-    expect_equal "$(objdump -T "$AGENT" | grep -oE 'GLIBC_[0-9A-Z_.]+' | sort -V | tail -1)" GLIBC_2.17
-    # A version would tie these to libc.so.6, and on glibc 2.17 no program without libdl would start.
-    expect_equal "$(nm -Du "$AGENT" | grep -cE ' dl(sym|error|mopen)$')" 3
+    expect_equal "$(grep NEEDED <<<"$output" | grep -vcE 'libc\.so|ld-linux')" 0
+    expect_equal "$({ echo GLIBC_2.17 && objdump -T "$AGENT"; } | grep -oE 'GLIBC_[0-9A-Z_.]+' | sort -V | tail -1)" GLIBC_2.17
 }
 
-@test "libunwind is loaded, unless the user has set the number of the loader's namespaces" {
-    GLIBC_TUNABLES=glibc.malloc.perturb=0 run -0 watched sh -c 'printenv GLIBC_TUNABLES; cat /proc/self/maps'
-    expect_text "$output" '^glibc.rtld.nns=0x5:glibc.malloc.perturb=0.*/libunwind'
-    GLIBC_TUNABLES=glibc.rtld.nns=1 run -0 watched sh -c 'printenv GLIBC_TUNABLES; ! grep libunwind /proc/self/maps'
-    expect_equal "$output" glibc.rtld.nns=1
+# It is unmapped again if it fails, and the environment has nothing for it.
+@test "libunwind serves a task, and not the commands that the task starts" {
+    run -0 watched --sample=all cat /proc/self/maps
+    expect_text "$output" /libunwind
+    run -0 watched --sample=all sh -c '! grep libunwind /proc/self/maps && ! printenv GLIBC_TUNABLES'
 }
 
 @test "without libunwind the stacks are the same" {
     stacks() {
         rm -rf out
-        watched --mem-limit=1G --sample=all --on-exit "$PROGRAMS/$1" "$2" 2>log
+        watched --mem-limit=1G --sample=all --on-exit "${@:3}" "$PROGRAMS/$1" "$2" 2>log
         report
-        jq -ec '[.sites[] | select(.line > 0) | [.stack_is_cut, .stack]] | sort | select(length > 0)' report.json
+        jq -ec '[.sites[] | select(.line > 0 and (.file | contains("/programs/"))) | [.stack_is_cut, .stack]] | sort | select(length > 0)' report.json
     }
-    mkdir moved
-    cp -a "$BUILD_DIR/stage/root/." moved
-    find moved -name libmalt-dump-unwind.so -delete
     for subject in known:odd-frames known:threads vectors: fields:allocate; do
         stacks "${subject%:*}" "${subject#*:}" >with
-        UNWIND_PATH='' PATH=$(dirname "$(find "$PWD/moved" -type f -name malt-dump -executable)"):$PATH stacks "${subject%:*}" "${subject#*:}" >without
+        stacks "${subject%:*}" "${subject#*:}" timeout 600 >without
         diff with without
     done
 }

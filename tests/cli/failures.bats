@@ -40,6 +40,13 @@ expect_cause() {
     expect_cause allocation-failure address-space small 'ulimit -v\) of 200 MiB'
 }
 
+@test "so does a refused mprotect, unless its range has a hole" {
+    run -2 watched "$PROGRAMS/refusals" protect-hole
+    expect_equal "$output" ""
+    refused 3 '-d 100000' "$PROGRAMS/refusals" open-reservation
+    expect_cause allocation-failure address-space mprotect 'mprotect of 600 MiB failed.*ulimit -d'
+}
+
 @test "a backtrace after the refusal does not hide it" {
     refused 1 '-v 400000' "$PROGRAMS/refusals" reports-at-length
     expect_cause allocation-failure address-space before-report 'malloc of 600 MiB failed'

@@ -1,6 +1,8 @@
 /* awkward_memory SCENARIO: programs that manage their own address space, or do unusual things in
  * signal handlers. It prints the same with and without the agent. */
+#include <dlfcn.h>
 #include <link.h>
+#include <malloc.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stddef.h>
@@ -106,9 +108,11 @@ static void jump_out_of_mmap(void)
     puts("done");
 }
 
+static pid_t (*volatile forker)(void) = fork;
+
 static void fork_and_return(int number)
 {
-    pid_t child = fork();
+    pid_t child = forker();
     int status = number;
 
     is_child = child == 0;
@@ -126,6 +130,21 @@ static void fork_inside_mmap(void)
         map_and_unmap();
     if (is_child)
         _exit(0);
+    puts("done");
+}
+
+/* The blocks are large enough to be sampled. With one thread, glibc takes no lock. */
+static void fork_inside_malloc(void)
+{
+    void *bare_fork = dlsym(RTLD_DEFAULT, "_Fork");
+
+    signal(SIGALRM, fork_and_return);
+    for (ualarm(300, 0); arrivals < 100 && !is_child;) {
+        forker = bare_fork && arrivals % 2 ? bare_fork : fork;
+        free(keep(malloc(100000)));
+    }
+    if (is_child)
+        _exit(keep(malloc(MIB)) ? 0 : 1);
     puts("done");
 }
 
@@ -184,6 +203,19 @@ static void large_handler(void)
     puts("recovered");
 }
 
+/* Where blocks lie in the heap decides how it fragments. */
+static void heap_layout(void)
+{
+    struct mallinfo2 at_start = mallinfo2();
+    char *first = keep(malloc(24));
+
+    for (int i = 0; i < 5000; i++)
+        free(keep(malloc(100000)));
+    char *last = keep(malloc(100000));
+    struct mallinfo2 at_end = mallinfo2();
+    printf("%zu, then %zu in use, %td apart\n", at_start.uordblks, at_end.uordblks, last - first);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {{"hole", hole},
@@ -192,6 +224,8 @@ int main(int argc, char **argv)
                                                 {"fill-stack", fill_stack},
                                                 {"jump-out-of-mmap", jump_out_of_mmap},
                                                 {"fork-inside-mmap", fork_inside_mmap},
+                                                {"fork-inside-malloc", fork_inside_malloc},
+                                                {"heap-layout", heap_layout},
                                                 {"recover-from-overflow", recover_from_overflow},
                                                 {"large-handler", large_handler}};
 

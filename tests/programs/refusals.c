@@ -213,6 +213,23 @@ static void lock_then_fail(void)
     exit(2);
 }
 
+static FRAME void open_reservation(void)
+{
+    char *reserved = mmap(NULL, 1000 * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    CHECK(reserved != MAP_FAILED);
+    if (mprotect(reserved, 600 * MIB, PROT_READ | PROT_WRITE) < 0) /* site: mprotect */
+        exit(3);
+}
+
+static void protect_hole(void)
+{
+    char *pages = mmap(NULL, 3 * PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    CHECK(munmap(pages + PAGE, PAGE) == 0 && mprotect(pages, 3 * PAGE, PROT_NONE) < 0);
+    exit(2);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -220,6 +237,8 @@ int main(int argc, char **argv)
         {"small", small},
         {"own-limit", own_limit},
         {"beyond-the-node", beyond_the_node},
+        {"open-reservation", open_reservation},
+        {"protect-hole", protect_hole},
         {"threads", threads},
         {"map-count", map_count},
         {"bad-size", bad_size},

@@ -1,4 +1,4 @@
-/* Events in the program's life that the agent has to know of. */
+/* The calls that create, detach and join threads. */
 #include <errno.h>
 #include <pthread.h>
 
@@ -8,16 +8,6 @@
 #include "agent/sample/stack_watch.h"
 #include "agent/sample/threads.h"
 #include "lib/base/clock.h"
-
-/* After dlclose, another library may be loaded at the same addresses. dlopen is left alone: a
- * wrapper would change whose RUNPATH and $ORIGIN it goes by. */
-EXPORTED int dlclose(void *handle)
-{
-    int result = NEXT(dlclose)(handle);
-
-    __atomic_fetch_add(&image.unloads, 1, __ATOMIC_RELEASE);
-    return result;
-}
 
 static size_t stack_size_of(const pthread_attr_t *attributes)
 {
@@ -46,6 +36,10 @@ EXPORTED int pthread_create(pthread_t *created, const pthread_attr_t *attributes
                             void *(*routine)(void *), void *argument)
 {
     struct registers caller = CALLER_REGISTERS();
+
+    /* A program with no libpthread may test for threads by a weak reference, and find ours. */
+    if (!NEXT(pthread_create))
+        return ENOSYS;
 
     /* Making the ledger takes a descriptor for a moment, which is safest before there is a second
      * thread. */

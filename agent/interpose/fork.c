@@ -1,0 +1,74 @@
+/* A forked child normally finds the agent's state zeroed and its tables gone, and begins afresh.
+ *
+ * But a signal handler may fork while its thread is inside the agent, and the child then returns
+ * there. That child keeps a private copy of the state, finishes the call on it, and records nothing
+ * more. */
+#include "agent/interpose/fork.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "agent/process/next.h"
+#include "lib/base/clock.h"
+
+/* What pthread_atfork calls, but weak. */
+extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+                             void *library) __attribute__((weak));
+
+EXPORTED pid_t _Fork(void);
+
+static void set_inherited(bool is_inherited)
+{
+    int saved_errno = errno;
+
+    kernel_madvise(&agent, sizeof agent, is_inherited ? MADV_KEEPONFORK : MADV_WIPEONFORK);
+    regions_set_inherited(is_inherited);
+    errno = saved_errno;
+}
+
+static void before_fork(void)
+{
+    if (thread.busy)
+        set_inherited(true);
+}
+
+static void in_parent(void)
+{
+    if (thread.busy)
+        set_inherited(false);
+}
+
+static void in_child(void)
+{
+    image.forked_pid = kernel_pid();
+    image.started_us = clock_now_us();
+    if (thread.busy) {
+        regions_replace_shared();
+        agent.phase = AGENT_STOPPED;
+        image.mode = IMAGE_OFF;
+    } else if (agent.pid && agent.pid != image.forked_pid) {
+        memset(&agent, 0, sizeof agent); /* the kernel did not */
+    }
+}
+
+void fork_watch(void)
+{
+    __register_atfork(before_fork, in_parent, in_child, NULL);
+}
+
+/* The fork that is meant for signal handlers, which runs no atfork handler. */
+EXPORTED pid_t _Fork(void)
+{
+    if (!NEXT(_Fork)) {
+        errno = ENOSYS;
+        return -1;
+    }
+    before_fork();
+    pid_t child = NEXT(_Fork)();
+    if (child == 0)
+        in_child();
+    else
+        in_parent();
+    return child;
+}

@@ -1,0 +1,118 @@
+#include "agent/os/symbols.h"
+
+#include <stdbool.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+/* glibc's name for the loader's list, and musl's. */
+#pragma weak _r_debug
+extern struct r_debug *_dl_debug_addr __attribute__((weak, visibility("default")));
+
+enum { VERSION_IS_HIDDEN = 0x8000 };
+
+struct symbols symbols_of(uintptr_t bias, const Elf64_Dyn *dynamic)
+{
+    struct symbols symbols = {bias};
+
+    for (const Elf64_Dyn *entry = dynamic; entry && entry->d_tag != DT_NULL; entry++) {
+        /* The loader adds the bias to these entries only where the section is writable. */
+        const void *table = (void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < bias ? bias : 0));
+
+        if (entry->d_tag == DT_SYMTAB)
+            symbols.table = table;
+        else if (entry->d_tag == DT_STRTAB)
+            symbols.names = table;
+        else if (entry->d_tag == DT_GNU_HASH)
+            symbols.gnu_hash = table;
+        else if (entry->d_tag == DT_HASH)
+            symbols.old_hash = table;
+        else if (entry->d_tag == DT_VERSYM)
+            symbols.versions = table;
+    }
+    return symbols;
+}
+
+/* The default version wins. libc_malloc_debug.so has only hidden ones, which programs bind to. */
+static void consider(const struct symbols *symbols, uint32_t index, const char *name,
+                     const Elf64_Sym **best)
+{
+    const Elf64_Sym *symbol = &symbols->table[index];
+    bool is_hidden = symbols->versions && (symbols->versions[index] & VERSION_IS_HIDDEN);
+
+    if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
+        !(*best && is_hidden) && strcmp(symbols->names + symbol->st_name, name) == 0)
+        *best = symbol;
+}
+
+static const Elf64_Sym *find_by_gnu_hash(const struct symbols *symbols, const char *name)
+{
+    const struct {
+        uint32_t bucket_count, first_symbol, filter_words, filter_shift;
+        uint64_t filter[];
+    } *table = (const void *)symbols->gnu_hash;
+    const uint32_t *buckets = (const uint32_t *)(table->filter + table->filter_words);
+    const uint32_t *chains = buckets + table->bucket_count;
+    const Elf64_Sym *best = NULL;
+    uint32_t hash = 5381;
+
+    for (const char *at = name; *at; at++)
+        hash = hash * 33 + (uint8_t)*at;
+    if (!table->bucket_count || !(table->filter[hash / 64 % table->filter_words] >> hash % 64 & 1))
+        return NULL;
+    for (uint32_t index = buckets[hash % table->bucket_count]; index; index++) {
+        uint32_t link = chains[index - table->first_symbol];
+
+        if ((link | 1) == (hash | 1))
+            consider(symbols, index, name, &best);
+        if (link & 1)
+            break;
+    }
+    return best;
+}
+
+static const Elf64_Sym *find_by_old_hash(const struct symbols *symbols, const char *name)
+{
+    uint32_t bucket_count = symbols->old_hash[0];
+    const uint32_t *buckets = symbols->old_hash + 2;
+    const Elf64_Sym *best = NULL;
+    uint32_t hash = 0;
+
+    for (const char *at = name; *at; at++) {
+        hash = (hash << 4) + (uint8_t)*at;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+    }
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index;
+         index = buckets[bucket_count + index])
+        consider(symbols, index, name, &best);
+    return best;
+}
+
+void *symbols_find(const struct symbols *symbols, const char *name)
+{
+    const Elf64_Sym *symbol = symbols->gnu_hash   ? find_by_gnu_hash(symbols, name)
+                              : symbols->old_hash ? find_by_old_hash(symbols, name)
+                                                  : NULL;
+
+    if (!symbol)
+        return NULL;
+    uintptr_t address = symbols->bias + symbol->st_value;
+    if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+        return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
+    return (void *)address;
+}
+
+const struct link_map *symbols_first_file(void)
+{
+    if (&_r_debug)
+        return _r_debug.r_map;
+    return &_dl_debug_addr ? _dl_debug_addr->r_map : NULL;
+}
+
+const struct link_map *symbols_next_file(void)
+{
+    const struct link_map *file = symbols_first_file();
+
+    while (file && file->l_ld != _DYNAMIC)
+        file = file->l_next;
+    return file ? file->l_next : NULL;
+}
