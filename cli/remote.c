@@ -43,7 +43,6 @@ static size_t choose_nodes(const char *job, const struct node_list *spared, char
                            char id[32])
 {
     static char description[65536];
-    static char names[MAX_NAME_BYTES];
     size_t count = 0;
 
     if (job[strspn(job, "0123456789_+")] ||
@@ -55,12 +54,15 @@ static size_t choose_nodes(const char *job, const struct node_list *spared, char
     if (!ranges)
         return 0;
     ranges[strcspn(ranges, " \n")] = '\0';
-    if (!scontrol_show("hostnames", ranges, names, sizeof names))
-        return 0;
+
+    char *names = memory_zeroed(MAX_NAME_BYTES, 1);
+    if (!scontrol_show("hostnames", ranges, names, MAX_NAME_BYTES))
+        names[0] = '\0';
     option = stpcpy(option, "--nodelist=");
     for (char *rest = names, *name; (name = strsep(&rest, "\n"));)
         if (*name && !node_list_has(spared, name))
             option = stpcpy(stpcpy(option, count++ ? "," : ""), name);
+    free(names);
     return count;
 }
 
@@ -127,7 +129,8 @@ static void sort_answers(FILE *labelled, size_t node_count, FILE *answers)
 void remote_run_errand(enum errand errand, const char *job, const char *spool_base,
                        const struct node_list *spared, FILE *answers)
 {
-    static char nodes[MAX_NAME_BYTES + 16];
+    /* Not static: under a low ulimit -d, the kernel kills a program with large static data. */
+    char *nodes = memory_zeroed(MAX_NAME_BYTES + 16, 1);
     struct install install;
     struct error err;
     char options[3][48];
@@ -135,8 +138,10 @@ void remote_run_errand(enum errand errand, const char *job, const char *spool_ba
     size_t count = choose_nodes(job, spared, nodes, id);
     FILE *labelled = count && install_find_from_command(&install, &err) == 0 ? tmpfile() : NULL;
 
-    if (!labelled)
+    if (!labelled) {
+        free(nodes);
         return;
+    }
     text_format(options[0], sizeof options[0], "--jobid=%s", id);
     text_format(options[1], sizeof options[1], "--nodes=%zu", count);
     text_format(options[2], sizeof options[2], "--ntasks=%zu", count);
@@ -166,4 +171,5 @@ void remote_run_errand(enum errand errand, const char *job, const char *spool_ba
     sort_answers(labelled, count, answers);
     fclose(labelled);
     free(environment);
+    free(nodes);
 }

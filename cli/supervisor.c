@@ -58,6 +58,34 @@ static __attribute__((noreturn)) void bear_witness(int channel, const sigset_t *
     _exit(0);
 }
 
+struct witness {
+    pid_t pid;
+    int channel;
+};
+
+/* One witness shares our process group. The other stands apart, like a command that has made a
+ * group of its own, as timeout does: only a signal to the whole job reaches either of those. */
+static struct witness start_witness(bool stands_apart, const sigset_t *passed, char **command)
+{
+    int channel[2] = {-1, -1};
+    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) == 0 ? fork() : -1;
+
+    if (pid == 0) {
+        if (stands_apart)
+            setsid();
+        bear_witness(channel[1], passed, command);
+    }
+    file_close(channel[1]);
+    return (struct witness){pid, channel[0]};
+}
+
+static void dismiss(struct witness witness)
+{
+    file_close(witness.channel);
+    if (witness.pid > 0 && kill(witness.pid, SIGKILL) == 0)
+        waitpid(witness.pid, NULL, 0);
+}
+
 /* One that is slow to answer, as when it is stopped, is asked no more. */
 static bool was_witnessed(int channel, int number)
 {
@@ -94,25 +122,22 @@ static int drop_code_pages(struct dl_phdr_info *file, size_t size, void *unused)
 
 int supervisor_wait(pid_t child, const sigset_t *signals, char **command)
 {
-    int channel[2] = {-1, -1};
+    struct witness within = start_witness(false, signals, command);
+    struct witness apart = start_witness(true, signals, command);
     int status = 0;
-    pid_t witness = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) == 0 ? fork() : -1;
 
-    if (witness == 0)
-        bear_witness(channel[1], signals, command);
-    file_close(channel[1]);
     /* The kernel kills the largest process, libraries included, and our end is the command's. */
     dl_iterate_phdr(drop_code_pages, NULL);
     for (siginfo_t info; waitpid(child, &status, WNOHANG) == 0;) {
         if (sigwaitinfo(signals, &info) < 0 || info.si_signo == SIGCHLD)
             continue;
-        bool has_it = (was_witnessed(channel[0], info.si_signo) || is_from_terminal(&info)) &&
-                      getpgid(child) == getpgrp();
+        bool has_it = getpgid(child) == getpgrp()
+                          ? was_witnessed(within.channel, info.si_signo) || is_from_terminal(&info)
+                          : was_witnessed(apart.channel, info.si_signo);
         if (!has_it && info.si_pid != child)
             kill(child, info.si_signo);
     }
-    file_close(channel[0]);
-    if (witness > 0 && kill(witness, SIGKILL) == 0)
-        waitpid(witness, NULL, 0);
+    dismiss(within);
+    dismiss(apart);
     return status;
 }

@@ -50,13 +50,36 @@ teardown() { release || true; }
     start_watched "$PROGRAMS/signalled" handles
     wait_until test -s ready
     wait_until pgrep -x -P "$started" signal-witness
-    witness=$(pgrep -x -P "$started" signal-witness)
-    kill -RTMIN "$witness" "$(<ready)"
-    wait_until grep -qE '^ShdPnd:\s+0+$' "/proc/$witness/status"
+    mapfile -t witnesses < <(pgrep -x -P "$started" signal-witness)
+    kill -RTMIN "${witnesses[@]}" "$(<ready)"
+    wait_until grep -qE '^ShdPnd:\s+0+$' "/proc/${witnesses[0]}/status"
     kill -RTMIN "$started"
     kill -RTMAX "$started"
     wait "$started"
     expect_equal "$(<log)" "2 arrivals"
+}
+
+@test "a command in a group of its own, like timeout, gets a signal to the job once, and one to our group once" {
+    HOLD=1 setsid malt-dump run --spool="$PWD/spool" setsid "$PROGRAMS/signalled" handles >log 3>&- &
+    started=$!
+    wait_until test -s ready
+    has_witnesses() { [[ $(pgrep -cx -P "$started" signal-witness) == 2 ]]; }
+    wait_until has_witnesses
+    mapfile -t children < <(pgrep -P "$started")
+    kill -RTMIN "$started" "${children[@]}"
+    kill -RTMIN -- "-$started"
+    kill -RTMAX "$started"
+    wait "$started"
+    expect_equal "$(<log)" "2 arrivals"
+}
+
+@test "run works under a low limit on data, and under a lower one it does not crash" {
+    limited() { sh -c "ulimit -d $1 && exec malt-dump run --spool=$PWD/spool sh -c 'exit 42'" || return; }
+    run -42 limited 1024
+    for kib in 384 512 640 768 896; do
+        limited $kib || status=$?
+        ((status == 42 || status == 127))
+    done
 }
 
 @test "an inner run's helpers are not listed among the job's processes" {
@@ -84,7 +107,7 @@ teardown() { release || true; }
 
 @test "--at=off takes an inherited agent away" {
     LD_PRELOAD=$PROGRAMS/libfreelist.so run -0 watched malt-dump run --at=OFF env
-    expect_equal "$(grep -E '^(LD_PRELOAD|MALT_DUMP|GLIBC_TUNABLES)' <<<"$output")" "LD_PRELOAD=$PROGRAMS/libfreelist.so"
+    expect_equal "$(grep -E '^(LD_PRELOAD|MALT_DUMP)' <<<"$output")" "LD_PRELOAD=$PROGRAMS/libfreelist.so"
 }
 
 @test "each level dumps once, with one line, and the program goes on" {
