@@ -1,9 +1,11 @@
 /* What runs as root, besides the parsing of options. It opens no path and parses no file that the
  * user controls. It counts tasks, lends a full job room (loan.h), and forks a finisher that drops
- * its OOM immunity, joins the tasks' mount namespace and becomes the user before it executes. */
+ * its OOM immunity, joins the tasks' mount namespace and becomes the user before it executes. If
+ * any of that fails, nothing is executed. */
 #include <fcntl.h>
 #include <grp.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -77,28 +79,38 @@ void stepd_share_namespace(spank_t spank)
     file_close(step.channel[1]);
 }
 
-static void join_tasks_namespace(void)
+static bool is_own_namespace(int mounts)
+{
+    struct stat ours;
+    struct stat theirs;
+
+    return stat(OWN_MOUNTS, &ours) == 0 && fstat(mounts, &theirs) == 0 &&
+           ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
+/* Outside it the user would see files that the job's namespace hides. */
+static bool join_tasks_namespace(void)
 {
     struct descriptor_message message;
     struct cmsghdr *control = prepare_message(&message);
     int mounts;
 
     /* Peeking leaves it for the next attempt. */
-    if (recvmsg(step.channel[0], &message.header, MSG_PEEK) == 1 &&
-        message.header.msg_controllen > 0) {
-        memcpy(&mounts, CMSG_DATA(control), sizeof mounts);
-        setns(mounts, CLONE_NEWNS);
-    }
+    if (recvmsg(step.channel[0], &message.header, MSG_PEEK) != 1 ||
+        message.header.msg_controllen < CMSG_LEN(sizeof mounts))
+        return false;
+    memcpy(&mounts, CMSG_DATA(control), sizeof mounts);
+    return is_own_namespace(mounts) || setns(mounts, CLONE_NEWNS) == 0;
 }
 
-static void give_up_oom_immunity(void)
+static bool give_up_oom_immunity(void)
 {
     int fd = open("/proc/self/oom_score_adj", O_WRONLY);
-
     /* Written as root, this also becomes the lowest value that the user can go back to. */
-    if (fd >= 0 && write(fd, "0", 1) != 1)
-        _exit(1);
+    bool is_written = fd >= 0 && write(fd, "0", 1) == 1;
+
     file_close(fd);
+    return is_written;
 }
 
 static bool become_user(void *argument)
@@ -107,17 +119,34 @@ static bool become_user(void *argument)
     uid_t user = identity->user;
     gid_t group = identity->group;
 
-    give_up_oom_immunity();
-    join_tasks_namespace();
-    if (chdir("/") < 0 ||
+    if (!give_up_oom_immunity() || !join_tasks_namespace() || chdir("/") < 0 ||
         (geteuid() == 0 && setgroups((size_t)identity->group_count, identity->groups) < 0))
         return false;
     return setresgid(group, group, group) == 0 && setresuid(user, user, user) == 0;
 }
 
-void stepd_finish(spank_t spank)
+static const char *get_but_for_programs(void *spank, const char *name)
+{
+    bool chooses_code = strcmp(name, "PATH") == 0 || strcmp(name, "SLURM_CONF") == 0;
+
+    return chooses_code ? getenv(name) : task_environment(spank).get(spank, name);
+}
+
+/* The finisher is in our cgroups. Where those are not the job's, as with MemSpecLimit under cgroup
+ * v1, it runs the node's scontrol and unsquashfs and not the user's. */
+static struct environment finisher_environment(spank_t spank)
 {
     struct environment environment = task_environment(spank);
+    struct limits limits;
+
+    limits_find("/proc", (struct stated_limit){0}, &limits);
+    if (!limits_job_contains(&limits, limits.task_cgroup))
+        environment.get = get_but_for_programs;
+    return environment;
+}
+
+void stepd_finish(spank_t spank)
+{
     struct helper_environment helper;
     struct identity identity;
     struct options options;
@@ -142,9 +171,11 @@ void stepd_finish(spank_t spank)
     arguments_resolve(&options);
     plugin_identify(spank, &job);
     spool_path(options.spool, identity.user, job.id, spool);
+    struct environment environment = finisher_environment(spank);
     environment_for_helper(&environment, &helper);
     if (finisher_run(&(struct finisher){install.command, spool, job.step, step.ending,
-                                        helper.entries, become_user, &identity, .takes_loan = true},
+                                        helper.entries, become_user, &identity, .takes_loan = true,
+                                        .is_confined = true},
                      &err) < 0)
         slurm_spank_log("malt-dump: %s", err.text);
 }

@@ -47,8 +47,12 @@ void file_close(int fd)
     errno = saved_errno;
 }
 
-void file_close_from(int first)
+bool file_close_from(int first)
 {
+#ifdef SYS_close_range
+    if (syscall(SYS_close_range, first, ~0U, 0) == 0)
+        return true;
+#endif
     int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
     struct dirent64 entries[8];
     long length;
@@ -64,4 +68,5 @@ void file_close_from(int first)
         }
     }
     file_close(folder);
+    return length == 0;
 }

@@ -1,6 +1,7 @@
 #ifndef MALT_DUMP_BASE_FILE_H
 #define MALT_DUMP_BASE_FILE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -13,7 +14,7 @@ ssize_t file_reread(int fd, char *buffer, size_t size);
 /* Closes a descriptor that may be -1. Keeps errno. */
 void file_close(int fd);
 
-/* Closes every descriptor from first on. Safe between fork and exec. */
-void file_close_from(int first);
+/* Closes every descriptor from first on. False if some may be left. Safe between fork and exec. */
+bool file_close_from(int first);
 
 #endif

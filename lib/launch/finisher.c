@@ -18,21 +18,26 @@ enum ending ending_of(int wait_status)
     return wait_status == 0 ? ENDED_WELL : ENDED_BADLY;
 }
 
-static pid_t start(const struct finisher *finisher, bool is_detached)
+/* With no deadline it is detached. Returns its wait status, or -1. */
+static int run(const struct finisher *finisher, uint64_t deadline_us)
 {
     const char ending[] = {(char)('0' + finisher->ending), '\0'};
     const char *arguments[] = {finisher->command, "finish", finisher->spool,
                                finisher->step,    ending,   NULL};
-    struct spawn spawn = {
-        arguments,         finisher->environment, -1, finisher->ending == ENDED_UNSEEN,
-        finisher->prepare, finisher->context};
+    struct spawn spawn = {arguments,
+                          finisher->environment,
+                          -1,
+                          finisher->ending == ENDED_UNSEEN,
+                          finisher->prepare,
+                          finisher->context,
+                          finisher->is_confined};
 
-    return is_detached ? spawn_detached(&spawn) - 1 : spawn_start(&spawn);
+    return deadline_us ? spawn_run(&spawn, deadline_us) : spawn_detached(&spawn) - 1;
 }
 
 void finisher_start_detached(const struct finisher *finisher)
 {
-    start(finisher, true);
+    run(finisher, 0);
 }
 
 int finisher_run(const struct finisher *finisher, struct error *err)
@@ -46,7 +51,7 @@ int finisher_run(const struct finisher *finisher, struct error *err)
         /* Anew each time: the room may have been another step's loan. */
         bool has_room = !finisher->takes_loan || loan_take("/proc", &loan);
 
-        status = has_room ? spawn_wait(start(finisher, false), deadline) : -1;
+        status = has_room ? run(finisher, deadline) : -1;
         if (finisher->takes_loan)
             loan_repay(&loan);
         if (!has_room)
@@ -58,6 +63,8 @@ int finisher_run(const struct finisher *finisher, struct error *err)
     if (status < 0)
         return error_set(err, "the finisher did not start, or took more than %d s",
                          FINISHER_SECONDS);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_CANNOT_EXECUTE)
+        return error_set(err, "the finisher could not be started safely, and was not");
     if (status != 0)
         return error_set(err, "%s finish failed with wait status %#x", finisher->command, status);
     return 0;

@@ -10,8 +10,19 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/number.h"
+#include "lib/system/confine.h"
 
-enum { EXIT_CANNOT_EXECUTE = 127 };
+static bool set_descriptors(const struct spawn *spawn)
+{
+    int output = spawn->output < 0 ? -1 : fcntl(spawn->output, F_DUPFD, STDERR_FILENO + 1);
+    int nothing = open("/dev/null", O_RDWR);
+    bool keeps_errors = !spawn->quiet && fcntl(STDERR_FILENO, F_SETFD, 0) == 0;
+
+    return dup2(nothing, STDIN_FILENO) >= 0 &&
+           dup2(output < 0 ? nothing : output, STDOUT_FILENO) >= 0 &&
+           (keeps_errors || dup2(nothing, STDERR_FILENO) >= 0) &&
+           file_close_from(STDERR_FILENO + 1);
+}
 
 static __attribute__((noreturn)) void execute(const struct spawn *spawn)
 {
@@ -20,16 +31,9 @@ static __attribute__((noreturn)) void execute(const struct spawn *spawn)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     signal(SIGCHLD, SIG_DFL); /* if it stayed ignored, the child could not wait for its own */
-    if (spawn->prepare && !spawn->prepare(spawn->context))
+    if ((spawn->is_confined && !confine_to_own_group()) ||
+        (spawn->prepare && !spawn->prepare(spawn->context)) || !set_descriptors(spawn))
         _exit(EXIT_CANNOT_EXECUTE);
-
-    int output = spawn->output < 0 ? -1 : fcntl(spawn->output, F_DUPFD, STDERR_FILENO + 1);
-    int nothing = open("/dev/null", O_RDWR);
-    dup2(nothing, STDIN_FILENO);
-    dup2(output < 0 ? nothing : output, STDOUT_FILENO);
-    if (spawn->quiet || fcntl(STDERR_FILENO, F_SETFD, 0) < 0)
-        dup2(nothing, STDERR_FILENO);
-    file_close_from(STDERR_FILENO + 1);
     execvpe(spawn->arguments[0], (char *const *)spawn->arguments,
             (char *const *)spawn->environment);
     _exit(EXIT_CANNOT_EXECUTE);
@@ -58,32 +62,47 @@ bool spawn_detached(const struct spawn *spawn)
     return middle > 0 && status == 0;
 }
 
-static bool reap_by(pid_t child, uint64_t deadline_us, int *status)
+/* Leaves the child unreaped, so that its number stays its own. */
+static bool ends_by(pid_t child, uint64_t deadline_us)
 {
     uint64_t started = clock_now_us();
 
     /* Polled, since SIGCHLD belongs to the program that we are a part of. */
     for (uint64_t now = started; now < deadline_us; now = clock_now_us()) {
-        pid_t reaped = waitpid(child, status, WNOHANG);
+        siginfo_t info = {0};
 
-        if (reaped == child || (reaped < 0 && errno == ECHILD))
+        if (waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) < 0 ? errno == ECHILD
+                                                                               : info.si_pid != 0)
             return true;
         usleep((useconds_t)clamp((now - started) / 16, 200, 20 * MILLISECOND));
     }
     return false;
 }
 
-int spawn_wait(pid_t child, uint64_t deadline_us)
+static int wait_for(pid_t child, bool leads_group, uint64_t deadline_us)
 {
     int status = 0;
 
     if (child < 0)
         return -1;
-    if (reap_by(child, max(deadline_us, clock_now_us() + MILLISECOND), &status))
-        return status;
-    kill(child, SIGKILL);
-    reap_by(child, clock_now_us() + SECOND, &status);
-    return -1;
+    bool is_in_time = ends_by(child, max(deadline_us, clock_now_us() + MILLISECOND));
+    if (!is_in_time)
+        kill(child, SIGKILL);
+    if (leads_group)
+        kill(-child, SIGKILL);
+    ends_by(child, clock_now_us() + SECOND);
+    waitpid(child, &status, WNOHANG);
+    return is_in_time ? status : -1;
+}
+
+int spawn_wait(pid_t child, uint64_t deadline_us)
+{
+    return wait_for(child, false, deadline_us);
+}
+
+int spawn_run(const struct spawn *spawn, uint64_t deadline_us)
+{
+    return wait_for(spawn_start(spawn), spawn->is_confined, deadline_us);
 }
 
 bool spawn_wait_readable(int fd, uint64_t deadline_us)

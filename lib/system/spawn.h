@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+enum { EXIT_CANNOT_EXECUTE = 127 }; /* the child's status if it started nothing */
+
 struct spawn {
     const char *const *arguments; /* the first is the program's path */
     const char *const *environment;
@@ -14,6 +16,7 @@ struct spawn {
     /* Runs in the child first, with the rules that hold between fork and exec. False ends it. */
     bool (*prepare)(void *context);
     void *context;
+    bool is_confined; /* see confine.h, and spawn_run */
 };
 
 /* The child has every signal blocked, no input, and no descriptor but the first three. */
@@ -26,6 +29,9 @@ bool spawn_detached(const struct spawn *spawn);
 /* Returns the child's wait status. At the deadline, on clock_now_us, it kills the child and returns
  * -1 without waiting long for it. */
 int spawn_wait(pid_t child, uint64_t deadline_us);
+
+/* Starts the program and waits as above. If it is confined, all that it started is killed then. */
+int spawn_run(const struct spawn *spawn, uint64_t deadline_us);
 
 /* Runs a program, found on PATH, and fills text with the start of its standard output. False if it
  * is not there, fails, or has not ended by the deadline. */
