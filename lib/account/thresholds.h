@@ -48,6 +48,8 @@ enum {
      * not seen in full; and the second share of a larger request. */
     BESIDE_SMALL_HEAP_SHARE = 3,
     BESIDE_LARGE_HEAP_SHARE = 4,
+    /* A tool takes up to this share of its memory beside its buffer, for indexes and merging. */
+    BESIDE_BUFFER_SHARE = 3,
     /* A runtime hardly starts in a smaller heap. */
     SMALLEST_HEAP_MIB = 16,
 

@@ -31,6 +31,8 @@ void capture_record(struct record *record, const struct state *state, uint32_t l
                         .tool = PACKAGE_NAME "-" PACKAGE_VERSION,
                         .job = state->plan.job,
                         .finished = state->is_concluded,
+                        .ended_well = state->is_concluded && state->ending == ENDED_WELL,
+                        .script_position = state->script_position,
                         .updated_at = clock_seconds(clock_read_us(CLOCK_REALTIME)),
                         .kills = state->job_kills,
                         .undumped_failures = state->undumped_failures,
@@ -183,6 +185,26 @@ static void describe_history(struct process *process, const struct watched *watc
         *ARRAY_PUSH(process->anonymous_kib, process->anonymous_length) = history->kib[slot];
 }
 
+static void describe_script(struct process *process, const struct member *member,
+                            const struct dump *dump)
+{
+    uint64_t position = member->watched->script_position;
+    const struct process *same = dump->processes;
+
+    if (position == 0)
+        return;
+    while (same < process &&
+           (same->script.position != position || strcmp(same->step, process->step) != 0))
+        same++;
+
+    struct script_line line = same < process
+                                  ? (struct script_line){same->script.line, same->script.is_end}
+                                  : script_read_line(member->state->script, position);
+
+    process->script = (struct script_place){memory_string(member->state->script), position,
+                                            line.number, line.is_end};
+}
+
 static void scan_again(struct member *member, const struct event *event)
 {
     struct scan_request request = state_scan_request(member->state, member->watched, &event->usage);
@@ -206,6 +228,7 @@ static void add_process(struct capture *capture, struct member *member, const st
 
     describe_process(process, member, own, event);
     describe_history(process, member->watched);
+    describe_script(process, member, &capture->dump);
     if (member->ledger)
         describe_ledger(process, member->ledger);
     if (member->ledger)

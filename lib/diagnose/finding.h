@@ -56,6 +56,7 @@ enum remedy_kind {
     REMEDY_FEWER_SEGMENTS,
     REMEDY_SYNC_FILES,
     REMEDY_SMALLER_BUFFER, /* value: MiB */
+    REMEDY_SETTING,        /* value: that of the finding's setting */
     /* From here on, more memory for the job cannot help. */
     REMEDY_UNBIND,
     REMEDY_LARGER_HEAP, /* value: MiB */
@@ -93,6 +94,12 @@ struct heap_facts {
     bool is_guess;    /* the finding's `whole` is, and not what the setting allows */
 };
 
+/* Of REMEDY_SETTING: how many threads, jobs or buffers there are, and what one takes; or 0. */
+struct setting_facts {
+    const struct setting *row;
+    uint64_t count, each;
+};
+
 struct finding {
     enum cause cause;
     struct remedy remedy;
@@ -108,6 +115,7 @@ struct finding {
     const struct failure *failure;
     const struct runtime *runtime;
     struct heap_facts heap;
+    struct setting_facts setting;
     uint64_t count, each; /* of processes, threads, segments or blocks, and the bytes of one */
     uint64_t whole;       /* what all of those will hold in the end, where that is known */
     bool is_growing;      /* so `each` is only what one has requested so far */

@@ -8,6 +8,7 @@
 #include "lib/base/number.h"
 #include "lib/base/text.h"
 #include "lib/diagnose/runtime_heap.h"
+#include "lib/diagnose/settings.h"
 
 static enum measure measure_for(enum trigger trigger)
 {
@@ -129,6 +130,8 @@ static void diagnose(struct verdict *verdict)
         findings_of_use(findings, &verdict->account, &verdict->sites, input);
         if (findings->count > 0 && trigger_is_kill(verdict->principal.dump->trigger))
             verdict->need = need_after_kill(&verdict->account, findings->items, input);
+        if (findings->count > 0)
+            settings_find(findings->items, &verdict->account);
         if (verdict->need.buffer && findings->items->remedy.kind == REMEDY_NONE)
             findings->items->remedy = (struct remedy){
                 REMEDY_SMALLER_BUFFER, verdict->principal.dump->limit.bytes / 2 / MIB};
@@ -187,6 +190,7 @@ struct verdict *verdict_create(const struct record *records, size_t count,
     verdict->measure = measure_for(dump->trigger);
     add_up_nodes(verdict);
     list_victims(verdict);
+    verdict->script = script_find(verdict->principal, records, count);
     /* One rank's sites do not explain what all ranks did together. */
     if (dump->trigger == TRIGGER_EXIT)
         gather_endings(verdict);

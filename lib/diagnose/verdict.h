@@ -8,6 +8,7 @@
 #define MALT_DUMP_DIAGNOSE_VERDICT_H
 
 #include "lib/diagnose/need.h"
+#include "lib/diagnose/script_line.h"
 #include "lib/diagnose/selection.h"
 
 /* What limits the evidence for this verdict. */
@@ -58,6 +59,7 @@ struct verdict {
     uint64_t peak; /* of the fullest node */
     struct process_ref *victims;
     size_t victim_count;
+    struct script_finding script;
 
     struct input_fit input;
     struct findings findings;

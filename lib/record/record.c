@@ -138,6 +138,12 @@ static const struct field memory_fields[] = {
 static const struct schema memory_schema = SCHEMA(memory_fields);
 #undef STRUCT
 
+#define STRUCT struct script_place
+static const struct field script_fields[] = {
+    FIELD(TEXT, path), FIELD(U64, position), FIELD(U32, line), FIELD(BOOL, is_end)};
+static const struct schema script_schema = SCHEMA(script_fields);
+#undef STRUCT
+
 #define STRUCT struct heap_counters
 static const struct field heap_fields[] = {
     FIELD_OF(NAME, runtime, runtimes), FIELD(U64, maximum), FIELD(U64, minimum),
@@ -159,7 +165,7 @@ static const struct field process_fields[] = {
     FIELD(I32, static_frame), FIELD(U64, deepest_stack), FIELD(U64, live), FIELD(U64, peak_live),
     FIELD(U64, allocated), FIELD(U64, interval), FIELD(U64, unlisted), FIELD(U64, own),
     FIELD(U32, gaps), FIELD(TEXT, allocator), FIELD_OF(OBJECT, heap, &heap_schema),
-    FIELD(TEXT, settings),
+    FIELD(TEXT, settings), FIELD_OF(OBJECT, script, &script_schema),
     FIELD(TEXT, profile), FIELD_ARRAY(LIST, failures, failure_count, &failure_schema),
     FIELD(REAL, slot_s), FIELD_ARRAY(LIST, sites, site_count, &site_schema)};
 static const struct schema process_schema = SCHEMA(process_fields);
@@ -227,6 +233,7 @@ static const struct schema machine_schema = SCHEMA(machine_fields);
 static const struct field record_fields[] = {
     FIELD(U32, format), FIELD(CHARS, tool), FIELD_OF(OBJECT, job, &job_schema),
     FIELD(BOOL, finished), FIELD(REAL, updated_at), FIELD(U32, kills),
+    FIELD(BOOL, ended_well), FIELD(U64, script_position),
     FIELD(U32, undumped_failures), FIELD_OF(OBJECT, machine, &machine_schema),
     FIELD_ARRAY(LIST, timeline, timeline_length, &moment_schema),
     FIELD_ARRAY(LIST, dumps, dump_count, &dump_schema)};
@@ -371,6 +378,14 @@ void record_clear(struct record *record)
 void dump_clear(struct dump *dump)
 {
     schema_clear(&dump_schema, dump);
+}
+
+const struct process *dump_parent_of(const struct dump *dump, const struct process *process)
+{
+    for (size_t i = 0; i < dump->process_count; i++)
+        if (dump->processes[i].pid == process->parent)
+            return &dump->processes[i];
+    return NULL;
 }
 
 void dump_remove_process(struct dump *dump, struct process *process)

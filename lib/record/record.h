@@ -156,6 +156,15 @@ struct failure {
     uint64_t virtual_size, data_size, resident, locked, mapping_count, largest_gap;
 };
 
+/* Of a command that bash started, and of its descendants, where bash is one of a step's tasks and
+ * runs a script. */
+struct script_place {
+    char *path;
+    uint64_t position; /* of the command's end */
+    uint32_t line;     /* on which it begins; 0 if that is not known */
+    bool is_end;       /* it is a loop or the like, and that is its last line instead */
+};
+
 enum fate { FATE_RUNNING, FATE_ENDED, FATE_MAYBE_VICTIM, FATE_VICTIM };
 
 struct process {
@@ -184,6 +193,7 @@ struct process {
     uint64_t own;      /* the agent's memory, its ledger included */
     uint32_t gaps;     /* enum ledger_gap */
     char *allocator, *profile;
+    struct script_place script;
     struct heap_counters heap;
     char *settings; /* of its heap, from its environment: NAME=VALUE, with spaces between */
     struct failure *failures; /* the latest, if it is what ended the process */
@@ -282,7 +292,8 @@ struct record {
     uint32_t format;
     char tool[32];
     struct job job;
-    bool finished;
+    bool finished, ended_well;
+    uint64_t script_position; /* the furthest of any command that was seen */
     double updated_at;
     uint32_t kills;
     uint32_t undumped_failures; /* processes, after the first few dumps of their kind */
@@ -310,6 +321,9 @@ extern const struct schema frame_schema;
 
 void record_clear(struct record *record);
 void dump_clear(struct dump *dump);
+
+/* NULL if it is not in the dump. */
+const struct process *dump_parent_of(const struct dump *dump, const struct process *process);
 
 /* The last process takes its place. */
 void dump_remove_process(struct dump *dump, struct process *process);

@@ -5,6 +5,7 @@
 #include "lib/account/thresholds.h"
 #include "lib/base/number.h"
 #include "lib/base/printable.h"
+#include "lib/diagnose/settings.h"
 #include "lib/render/heap_text.h"
 
 #define SAY(...) ADD(*sentence, __VA_ARGS__)
@@ -52,6 +53,7 @@ static const struct {
     [REMEDY_SMALLER_BUFFER] =
         {"smaller-buffer", "",
          "if an option sets the size of that buffer, lower it to # MiB or less"},
+    [REMEDY_SETTING] = {"setting", "", "#"},
     [REMEDY_UNBIND] = {"unbind", "",
                        "drop the memory binding (--mem-bind, numactl --membind), or spread the "
                        "tasks over all NUMA nodes; asking for more will not help"},
@@ -116,11 +118,32 @@ const char *remedy_name(const struct finding *finding)
 
 struct phrase remedy_setting(const struct finding *finding)
 {
-    struct phrase setting = fill_in(remedies[finding->remedy.kind].setting, value_of(finding).text);
+    struct phrase setting = fill_in(finding->setting.row ? finding->setting.row->form
+                                                         : remedies[finding->remedy.kind].setting,
+                                    value_of(finding).text);
 
     return finding->runtime && finding->remedy.value
                ? say_heap_setting(finding, finding->remedy.value)
                : setting;
+}
+
+static void say_setting(const struct finding *finding, struct sentence *sentence)
+{
+    const struct setting_facts *facts = &finding->setting;
+
+    if (facts->row->program)
+        SAY("run %s with %s", facts->row->program, remedy_setting(finding).text);
+    else
+        SAY("set %s", remedy_setting(finding).text);
+    if (facts->count < 2)
+        return;
+    if (facts->row->kind == SETTING_BUFFER)
+        SAY(", which each of its %" PRIu64 " threads will take", facts->count);
+    else if (facts->row->kind == SETTING_JOBS)
+        SAY(": it ran %" PRIu64 " jobs, of which the largest had reached %s", facts->count,
+            BYTES(facts->each));
+    else
+        SAY(": each of its %" PRIu64 " threads takes about %s", facts->count, BYTES(facts->each));
 }
 
 static void say_remedy(const struct verdict *verdict, const struct finding *finding,
@@ -131,7 +154,9 @@ static void say_remedy(const struct verdict *verdict, const struct finding *find
 
     if (kind == REMEDY_HEAP_SIZE && finding->heap.content != HEAP_GARBAGE)
         SAY("if its live data fit in less, ");
-    if (kind != REMEDY_WORKERS || finding->remedy.value > 0)
+    if (kind == REMEDY_SETTING)
+        say_setting(finding, sentence);
+    else if (kind != REMEDY_WORKERS || finding->remedy.value > 0)
         SAY("%s",
             fill_in(remedies[kind].text, setting.text[0] ? setting.text : value_of(finding).text)
                 .text);

@@ -182,6 +182,19 @@ static json_t *heap_of(const struct finding *finding)
                      "survived_bytes", known(heap->counters->survived));
 }
 
+static json_t *script_of(const struct verdict *verdict)
+{
+    const struct script_finding *script = &verdict->script;
+
+    if (!script->command)
+        return json_null();
+    return json_pack("{s:o,s:I,s:b,s:b,s:o}", "path", json_text(script->command->script.path),
+                     "line", (json_int_t)script->command->script.line, "is_end_of_block",
+                     script->command->script.is_end, "went_on",
+                     script->went_on || script->ended_well, "text",
+                     json_text(words_script(verdict).text));
+}
+
 static json_t *findings_of(const struct verdict *verdict)
 {
     json_t *findings = json_array();
@@ -289,6 +302,7 @@ json_t *json_of_verdict(const struct verdict *verdict, size_t max_sites)
                   limit_source_names[limit->source], "peak_bytes", json_whole(verdict->peak));
 
     json_object_update_new(json, json_of_identity(job));
+    json_object_set_new(json, "script", script_of(verdict));
     json_object_update_new(
         json, json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "victims",
                         victims_of(verdict), "causes",

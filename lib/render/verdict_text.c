@@ -48,6 +48,8 @@ void text_write_findings(struct page *page, const struct verdict *verdict, size_
     page_line(page, verdict->has_failed ? TONE_ALARM : TONE_STRONG, "%s",
               words_headline(verdict).text);
     write_victims(page, verdict, max_victims);
+    if (verdict->script.command)
+        page_wrap(page, TONE_PLAIN, "script: %s", words_script(verdict).text);
     text_write_causes(page, verdict, max_causes);
 }
 

@@ -183,6 +183,29 @@ struct phrase words_victim(const struct process_ref *victim, const struct job *s
     return phrase;
 }
 
+struct phrase words_script(const struct verdict *verdict)
+{
+    const struct script_finding *script = &verdict->script;
+    struct phrase phrase = {""};
+
+    if (!script->command)
+        return phrase;
+
+    const struct script_place *place = &script->command->script;
+
+    ADD(phrase, "%sline %" PRIu32 " of %.80s started it",
+        place->is_end ? "the block that ends on " : "", place->line,
+        strcmp(script->command->step, BATCH_STEP) == 0 ? "the batch script"
+                                                       : path_base(place->path));
+    if (script->went_on || script->ended_well)
+        ADD(phrase,
+            ". The script went on%s, so its results may be empty or cut short (see set -e and set "
+            "-o pipefail)",
+            script->ended_well ? ", and ended as if all was well" : "");
+    printable_clean(phrase.text);
+    return phrase;
+}
+
 bool words_give_range(const struct site_row *site)
 {
     const struct amount *resident = &site->all.resident;

@@ -18,6 +18,9 @@ struct phrase words_headline(const struct verdict *verdict);
  * step where they are not those of `subject`. */
 struct phrase words_victim(const struct process_ref *victim, const struct job *subject);
 
+/* "line 7 of the batch script started it", and what the script did next. May be empty. */
+struct phrase words_script(const struct verdict *verdict);
+
 /* "~44.0 GiB" for an estimate, and "10.0 MiB-95.0 MiB" where there is more doubt than that. */
 struct figure words_amount(const struct site_row *site, enum measure measure);
 bool words_give_range(const struct site_row *site); /* of its resident bytes */

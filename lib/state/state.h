@@ -6,6 +6,7 @@
 
 #include "lib/inspect/inputs.h"
 #include "lib/inspect/page_scan.h"
+#include "lib/inspect/script.h"
 #include "lib/launch/finisher.h"
 #include "lib/launch/plan.h"
 #include "lib/record/record.h"
@@ -35,6 +36,7 @@ struct watched {
     struct proc_origin origin;
     struct proc_status status; /* the last that showed its memory */
     uint64_t lock_limit;
+    uint64_t script_position; /* of its command, if a task's script started it */
     struct ledger_stack_use deepest_stack, stack_over_level;
     char command[LEDGER_COMMAND_SIZE];
     char cgroup[48]; /* below the step's */
@@ -122,6 +124,8 @@ struct state {
     struct history node_free, node_swap, node_cache;
     struct gauge gauges[MAX_LIMITS];
     struct inputs inputs;
+    char script[SCRIPT_PATH_SIZE];
+    uint64_t script_position; /* the furthest */
     uint32_t event_count;
     struct event events[EVENT_SLOTS];
     struct written written;

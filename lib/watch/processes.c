@@ -79,14 +79,36 @@ static void identify(struct watched *process)
         process->rank = proc_read_rank(process->pid);
 }
 
+static void note_script(struct observer *observer, struct watched *process)
+{
+    const struct watched *parent = find_alive(observer, process->status.parent);
+    struct state *state = observer->state;
+    char path[SCRIPT_PATH_SIZE];
+
+    /* The processes in between may be gone by the time of a dump. */
+    if (parent && !parent->is_task)
+        process->script_position = parent->script_position;
+    if (!parent || !parent->is_task)
+        return;
+
+    uint64_t position = script_read_position(parent->pid, process->pid, path);
+
+    if (position && !state->script[0])
+        text_copy(state->script, sizeof state->script, path);
+    process->script_position = position && strcmp(path, state->script) == 0 ? position : 0;
+    state->script_position = max(state->script_position, process->script_position);
+}
+
 static void update(struct observer *observer, struct watched *process)
 {
     int *fd = &observer->status_fds[slot_of(observer, process)];
     struct proc_status status = {.ended = true}; /* unless it can be read */
 
     proc_reread_status(*fd, &status);
-    if (process_note_status(process, &status, observer->now_us))
+    if (process_note_status(process, &status, observer->now_us)) {
         identify(process);
+        note_script(observer, process);
+    }
     if (status.memory.locked > 0 && !status.killed)
         process->lock_limit = proc_read_limit(process->pid, "Max locked memory");
     if (status.ended) {

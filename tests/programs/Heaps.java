@@ -22,6 +22,11 @@ public class Heaps {
         if (way.equals("garbage")) {
             for (int piece = 0; piece < pieces; piece++)
                 latest = new byte[PIECE];
+        } else if (way.equals("window")) {
+            Object[] window = new Object[1000];
+
+            for (int piece = 0; piece < pieces; piece++)
+                window[piece % window.length] = new byte[PIECE];
         } else if (way.equals("handled")) {
             try {
                 keep(pieces, false);

@@ -1,0 +1,109 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2154,SC2016,SC2086 # bats sets output; inner shells expand; a setting may be two words
+# A job is killed, and then finishes with the setting that its verdict named.
+load cluster
+
+setup_file() { set_site && cluster_start 3>&-; }
+setup() { enter_job_folder; }
+teardown() { leave_job_folder; }
+
+# fails MEMORY PATTERN COMMAND...: sets $setting to the remedy's, which matches the pattern.
+fails() {
+    rm -rf malt-dump-*
+    run srun --mem="$1" --malt-dump=oom --malt-dump-profiles=0 "${@:3}"
+    echo "$output" >>log
+    [[ -z ${SHOW-} ]] || sed -n '/cause:/,$s/^/# /p' <<<"$output" >&3
+    report
+    setting=$(jq -r .causes[0].remedy.setting report.json)
+    expect '.outcome == "oom-kill"'
+    expect_text "$setting" "^$2\$"
+}
+
+finishes() {
+    run -0 srun --mem="$1" --malt-dump=oom "${@:2}"
+    expect_equal "$(count_lines malt-dump "$output")" 0
+}
+
+# The guest's own folders are in memory, and would count against the job.
+disk_folder() {
+    local folder
+    folder=$(mktemp -d "$BUILD_DIR/scratch.XXXXXX") && chmod 777 "$folder" && echo "$folder"
+}
+
+@test "sort -S" {
+    local folder job='yes "$(printf %0999d 0)" | head -n 90000 | LC_ALL=C sort "$@" | wc -l'
+    folder=$(disk_folder)
+    fails 64M '-S [0-9]+M' sh -c "$job" - -S 1G
+    finishes 64M sh -c "$job" - $setting -T "$folder"
+    expect_equal "$output" 90000
+    rm -r "$folder"
+}
+
+@test "samtools sort -m, for each of its threads" {
+    local folder job='yes "r	4	*	0	0	*	*	0	0	$(printf %02000d 0 | tr 0 A)	*" | head -n 30000 | samtools sort -u -@ 2 -o /dev/null "$@"'
+    folder=$(disk_folder)
+    fails 64M '-m [0-9]+M' sh -c "$job" - -m 500M
+    expect_text "$output" 'each of its 2 threads'
+    finishes 64M sh -c "$job 2>&1" - $setting -T "$folder/part"
+    rm -r "$folder"
+}
+
+@test "xz -T" {
+    local job='head -c 200M /dev/zero | xz -3 "$@" >/dev/null'
+    fails 100M '-T[1-7]' sh -c "$job" - -T8
+    finishes 100M sh -c "$job" - $setting
+}
+
+@test "zstd -T" {
+    local job='head -c 300M /dev/zero | zstd -12 "$@" >/dev/null'
+    fails 200M '-T[1-7]' sh -c "$job" - -T8
+    finishes 200M sh -c "$job" - $setting
+}
+
+@test "make -j" {
+    printf 'all: a b c d e f\n%%:\n\t@dd if=/dev/zero bs=20M count=1 status=none | (sleep 4; cat >/dev/null)\nMakefile: ;\n' >Makefile
+    fails 80M '-j[1-3]' make -j6
+    finishes 80M make $setting
+}
+
+@test "OMP_NUM_THREADS, where each thread has a copy, and only there" {
+    fails 64M 'OMP_NUM_THREADS=[23]' env OMP_NUM_THREADS=8 "$PROGRAMS/copies" own
+    finishes 64M env $setting "$PROGRAMS/copies" own
+    fails 64M '|null' env OMP_NUM_THREADS=3 "$PROGRAMS/copies" items
+}
+
+@test "a smaller -Xmx for garbage, and -Xmx with --mem for live data" {
+    javac -J-Xint -J-XX:+UseSerialGC -d . "$TESTS_DIR/programs/Heaps.java"
+    fails 200M '-Xms[0-9]+m -Xmx[0-9]+m' java -Xms200m -Xmx200m -XX:+UseSerialGC -XX:NewRatio=1 Heaps window 900
+    finishes 200M java $setting -XX:+UseSerialGC -XX:NewRatio=1 Heaps window 900
+    fails 200M '-Xmx[0-9]+m' java -Xmx1g Heaps keep 293
+    expect '.causes[0].remedy.kind == "heap-size-with-request" and .retry_bytes < 2 * (293 | mib)'
+    finishes "$(jq -r '.request | ltrimstr("--mem=")' report.json)" java $setting Heaps keep 293
+}
+
+@test "--max-old-space-size with --mem" {
+    local program='const kept = []; for (let i = 0; i < 20000; i++) kept.push(new Array(1000).fill(i + 0.5))'
+    fails 150M '--max-old-space-size=[0-9]+' node -e "$program"
+    finishes "$(jq -r '.request | ltrimstr("--mem=")' report.json)" node $setting -e "$program"
+}
+
+@test "the batch script's line, for a command and for a step" {
+    submit --mem=64M --malt-dump=oom <<SCRIPT
+echo before
+$PROGRAMS/leak 200 2 \\
+    >result
+echo after
+SCRIPT
+    await_jobs
+    expect_text "$(<log)" 'script: line 3 of the batch script started it\. The script went on, and ended as if all was well'
+    rm -r malt-dump-*
+    submit --mem=64M --malt-dump=oom <<SCRIPT
+set -e
+sleep 1
+srun $PROGRAMS/leak 200 2
+echo after
+SCRIPT
+    await_jobs
+    report
+    expect '.script | .line == 4 and (.went_on | not)'
+}
