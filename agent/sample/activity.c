@@ -113,7 +113,7 @@ void activity_allocated(const struct ledger_block *block, enum ledger_call call)
 
     spread_add(&stacks_get(block->stack)->sizes, block->size, count);
     agent.header->status.allocated_bytes += bytes;
-    failure_note_allocation(call, bytes);
+    failure_note_allocation(call, bytes, block->stack);
     moment->allocated_bytes += bytes;
     moment->allocated_count += count;
     count_for_thread(call, count, bytes);

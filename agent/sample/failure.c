@@ -1,6 +1,7 @@
 #include "agent/sample/failure.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -80,11 +81,25 @@ static bool may_be_reporting(const struct ledger_failure *failure, enum ledger_c
            agent.now_us <= failure->time_us + GIVING_UP_SECONDS * SECOND;
 }
 
-void failure_note_allocation(enum ledger_call call, uint64_t bytes)
+/* An interpreter that has left the script in which the refusal came is printing the error, for
+ * which Python loads whole modules. */
+static bool has_left_script(const struct ledger_failure *failure, uint32_t script)
+{
+    uint32_t refused_in =
+        stacks_outermost_script(failure->frames, (uint32_t)min(failure->depth, LEDGER_MAX_DEPTH));
+
+    return failure->count > 0 && refused_in && failure->depth < LEDGER_MAX_DEPTH &&
+           script != refused_in &&
+           agent.now_us <= failure->clearing_us + GIVING_UP_SECONDS * SECOND;
+}
+
+void failure_note_allocation(enum ledger_call call, uint64_t bytes, uint32_t stack)
 {
     struct ledger_failure *failure = &agent.header->failure;
 
-    if (failure->count > 0 && !may_be_reporting(failure, call))
+    if (failure->count > 0 && !may_be_reporting(failure, call) &&
+        (stacks_get(stack)->depth == LEDGER_MAX_DEPTH ||
+         !has_left_script(failure, stacks_script_of(stack))))
         failure->later_bytes += bytes;
 }
 
@@ -107,6 +122,14 @@ static void guarded_failure(void *argument)
         return;
 
     struct ledger_failure *failure = &agent.header->failure;
+    uint32_t depth = agent.rules.items && refusal->caller.pc
+                         ? stacks_walk(&refusal->caller, agent.frames, LEDGER_MAX_DEPTH, &cut)
+                         : 0;
+
+    /* Printing the error may be refused too. */
+    if (depth < LEDGER_MAX_DEPTH && failure->later_bytes < ERROR_MESSAGE_BYTES &&
+        has_left_script(failure, stacks_outermost_script(agent.frames, depth)))
+        return;
     failure->depth = 0;
     failure->call = refusal->call;
     failure->error = refusal->error;
@@ -124,8 +147,8 @@ static void guarded_failure(void *argument)
         uint64_t cost = clock_now_us() - agent.started_us - agent.now_us;
         agent.measured_failure_until_us = agent.now_us + MEASURING_SHARE * cost;
     }
-    if (agent.rules.items && refusal->caller.pc)
-        failure->depth = stacks_walk(&refusal->caller, failure->frames, LEDGER_MAX_DEPTH, &cut);
+    memcpy(failure->frames, agent.frames, depth * sizeof *agent.frames);
+    failure->depth = depth;
     __atomic_store_n(&failure->count, failure->count + 1, __ATOMIC_RELEASE);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/ledger/writer.h"
+#include "agent/stack/runtimes/runtime.h"
 #include "agent/stack/runtimes/script_lines.h"
 #include "agent/stack/walk.h"
 #include "lib/base/number.h"
@@ -159,6 +160,23 @@ static bool is_script(uint32_t frame)
     return frame & LEDGER_SCRIPT_FRAME;
 }
 
+uint32_t stacks_outermost_script(const uint32_t *frames, uint32_t depth)
+{
+    uint32_t frame = frames && depth > 0 ? frames[depth - 1] : 0;
+    uint32_t index = frame & ~LEDGER_SCRIPT_FRAME;
+
+    return is_script(frame) && index < agent.sections[LEDGER_SCRIPT_LINES].count
+               ? LEDGER_ITEMS(struct ledger_script_line, LEDGER_SCRIPT_LINES)[index].file
+               : 0;
+}
+
+uint32_t stacks_script_of(uint32_t id)
+{
+    const struct ledger_stack *stack = stacks_get(id);
+
+    return stacks_outermost_script(frames_of(stack, stack->depth), stack->depth);
+}
+
 static uint32_t thread_marker(void)
 {
     return script_lines_add(
@@ -188,9 +206,9 @@ uint32_t stacks_walk(const struct registers *caller, uint32_t *frames, uint32_t 
 {
     uint32_t depth = walk_stack(caller, frames, capacity, cut);
 
-    return depth > 0 && is_script(frames[depth - 1]) && !*cut
-               ? append_creator(frames, depth, capacity, cut)
-               : depth;
+    if (depth > 0 && !is_script(frames[depth - 1]))
+        return runtime_append_main_frames(frames, depth, capacity, cut);
+    return depth > 0 && !*cut ? append_creator(frames, depth, capacity, cut) : depth;
 }
 
 uint32_t stacks_intern(const struct registers *caller, enum ledger_stack_kind kind)

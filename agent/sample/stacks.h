@@ -28,4 +28,9 @@ void stacks_remove_live(const struct ledger_block *block);
 /* Counts `count` events of one value. */
 void spread_add(struct ledger_spread *spread, uint64_t value, double count);
 
+/* The file of the outermost frame, as an offset in the ledger's text, if that is a script's; or 0.
+ */
+uint32_t stacks_outermost_script(const uint32_t *frames, uint32_t depth);
+uint32_t stacks_script_of(uint32_t id);
+
 #endif

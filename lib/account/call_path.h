@@ -25,8 +25,10 @@ struct call_path {
     size_t shown_count;
     /* A package's line, where no line of the user's is on the thread's own stack. */
     const struct code_line *in_package;
-    const char
-        *heap_of; /* a runtime's name, if this is its heap: no frame then tells its user more */
+    /* A library whose own thread allocated, while the main thread was at the lines shown. */
+    const struct module *thread_of;
+    /* A runtime's name, if this is its heap: no frame then tells its user more. */
+    const char *heap_of;
     uint64_t block_size; /* where no frame has a name, this tells the program's sites apart */
 };
 

@@ -293,6 +293,22 @@ static void label_native(struct call_path *path, const struct map *wrappers)
     }
 }
 
+static void label_library_thread(struct call_path *path, size_t marker, const struct map *wrappers)
+{
+    size_t library = skip_wrappers(path, 0, &(struct map){0});
+    size_t count = path->count;
+
+    if (find_line(path, marker, is_users_script) < count) {
+        label_script(path, marker + 1);
+        path->in_package = NULL;
+        path->thread_of = path->lines[library < marker ? library : 0].module;
+    } else if (marker > 0) {
+        path->count = marker;
+        label_native(path, wrappers);
+        path->count = count;
+    }
+}
+
 void label_stack(struct call_path *path, const struct dump *dump, uint32_t stack,
                  const struct map *wrappers)
 {
@@ -300,7 +316,10 @@ void label_stack(struct call_path *path, const struct dump *dump, uint32_t stack
 
     size_t script = find_line(path, 0, is_script);
 
-    if (script < path->count)
+    if (script < path->count &&
+        strcmp(path->lines[script].function, LEDGER_MAIN_THREAD_MARKER) == 0)
+        label_library_thread(path, script, wrappers);
+    else if (script < path->count)
         label_script(path, script);
     else if (path->count > 0)
         label_native(path, wrappers);
@@ -333,5 +352,7 @@ uint64_t label_key(const struct call_path *path, size_t lines)
         key = hash_text(
             key, path_base(line->file[0] || !line->module ? line->file : line->module->path));
     }
+    if (path->thread_of)
+        key = hash_text(key, path_base(path->thread_of->path));
     return (path->in_package ? hash_word(key, function_key(path->in_package)) : key) | 1;
 }

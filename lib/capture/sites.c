@@ -58,7 +58,8 @@ static size_t kept_frames(const struct grouping *grouping, const struct ledger_s
 
         if (i < grouping->depth ||
             (line && (script_is_users(ledger->text + line->file) ||
-                      strcmp(ledger->text + line->function, LEDGER_THREAD_MARKER) == 0)))
+                      strcmp(ledger->text + line->function, LEDGER_THREAD_MARKER) == 0 ||
+                      strcmp(ledger->text + line->function, LEDGER_MAIN_THREAD_MARKER) == 0)))
             kept[count++] = frame;
     }
     return count;

@@ -61,6 +61,10 @@ struct ledger_module {
  * own, and those after it are the script frames of the call that created the thread. */
 #define LEDGER_THREAD_MARKER "<thread>"
 
+/* Likewise, but for a thread that runs no script. The frames after it are what the main thread was
+ * running at the time. */
+#define LEDGER_MAIN_THREAD_MARKER "<main thread>"
+
 /* R has lines only for a script's top-level statements, and for code with source references. Its
  * other calls have line 0, and one of the last two as their file. */
 #define LEDGER_TOP_LEVEL "<top level>"

@@ -143,7 +143,7 @@ static void say_setting(const struct finding *finding, struct sentence *sentence
         SAY(": it ran %" PRIu64 " jobs, of which the largest had reached %s", facts->count,
             BYTES(facts->each));
     else
-        SAY(": each of its %" PRIu64 " threads takes about %s", facts->count, BYTES(facts->each));
+        SAY(": each thread takes about %s", BYTES(facts->each));
 }
 
 static void say_remedy(const struct verdict *verdict, const struct finding *finding,

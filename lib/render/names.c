@@ -69,6 +69,23 @@ static struct phrase name_package(const char *file)
     return phrase;
 }
 
+/* Its Python package, if it lies in one. */
+static struct phrase name_library(const struct module *module)
+{
+    const char *name = path_base(module->path);
+    struct phrase phrase = {""};
+
+    if (strstr(module->path, "-packages/"))
+        name = strstr(module->path, "-packages/") + strlen("-packages/");
+
+    /* A package's compiled part may lie beside it, as _polars_runtime_32 does. */
+    bool is_private = name[0] == '_';
+
+    name += is_private;
+    ADD(phrase, "%.*s", (int)min(strcspn(name, is_private ? "/._" : "/."), LONGEST_FILE), name);
+    return phrase;
+}
+
 static struct phrase join_lines(const struct call_path *path, size_t lines)
 {
     struct phrase phrase = {""};
@@ -83,6 +100,8 @@ static struct phrase join_lines(const struct call_path *path, size_t lines)
         const struct code_line *line = &path->lines[path->shown[i]];
 
         ADD(phrase, "%s%s", i ? " < " : "", describe_line(line, false).text);
+        if (i == 0 && path->thread_of)
+            ADD(phrase, " (meanwhile, in a thread of %s)", name_library(path->thread_of).text);
         if (i == 0 && path->block_size)
             ADD(phrase, " (blocks of %s)", BYTES(path->block_size));
         if (i == 0 && path->in_package == line)

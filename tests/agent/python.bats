@@ -61,6 +61,43 @@ expect_callers() {
     expect_callers threads inner - outer - threads module
 }
 
+@test "a library's own thread is named, with the line that the main thread was running" {
+    mkdir -p site-packages/crunch
+    cat >crunch.c <<'SOURCE'
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+static void *work(void *unused) { return memset(malloc(40 << 20), 1, 40 << 20); }
+void crunch(void) { pthread_t thread; pthread_create(&thread, 0, work, 0); pthread_join(thread, 0); }
+SOURCE
+    cc -shared -fPIC -pthread crunch.c -o site-packages/crunch/core.so
+    printf '%s\n' 'import ctypes' 'def load():' '    ctypes.CDLL("./site-packages/crunch/core.so").crunch()' 'load()' >job.py
+    for python in ${PYTHONS:-/usr/bin/python3}; do
+        rm -rf out
+        watched --mem-limit=1G --sample=32K --on-exit "$python" job.py 2>log
+        report
+        expect '.sites[0] | .label == "load job.py:3 (meanwhile, in a thread of crunch) < <module> job.py:4" and .line == 3'
+    done
+}
+
+@test "a MemoryError that nothing catches is the refusal, whatever printing it takes" {
+    printf '%s\n' 'kept = []' 'while True: kept.append(bytearray(10 << 20))' >large.py
+    printf '%s\n' 'kept = []' 'while True: kept.append(str(len(kept)) * 90)' >small.py
+    printf '%s\n' 'try: bytearray(1 << 30)' 'except MemoryError: kept = bytearray(8 << 20)' 'raise ValueError' >caught.py
+    for python in ${PYTHONS:-/usr/bin/python3}; do
+        for job in large.py small.py caught.py; do
+            rm -rf out
+            run ! watched --sample=64K bash -c 'ulimit -v 120000 && exec "$@"' - "$python" $job
+            report
+            if [[ $job == caught.py ]]; then
+                expect '.causes[0].certain == false and (.notes | any(test("another reason")))'
+            else
+                expect ".causes[0] | .certain and (.text | test(\"failed at <module> $job:2\"))"
+            fi
+        done
+    done
+}
+
 @test "an interpreter whose memory is not as expected keeps its native frames" {
     # It exports the right names, and a thread state full of wild pointers.
     cat >impostor.c <<'SOURCE'

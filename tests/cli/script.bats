@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2016 # the scripts expand their own words
+# shellcheck disable=SC2016,SC1003 # the scripts expand their own words, and continue their own lines
 # The line of a job's script that started the command which failed.
 load ../common
 

@@ -24,28 +24,19 @@ finishes() {
     expect_equal "$(count_lines malt-dump "$output")" 0
 }
 
-# The guest's own folders are in memory, and would count against the job.
-disk_folder() {
-    local folder
-    folder=$(mktemp -d "$BUILD_DIR/scratch.XXXXXX") && chmod 777 "$folder" && echo "$folder"
-}
-
+# The guest's folders are in memory, so temporary files have to be compressed.
 @test "sort -S" {
-    local folder job='yes "$(printf %0999d 0)" | head -n 90000 | LC_ALL=C sort "$@" | wc -l'
-    folder=$(disk_folder)
+    local job='yes "$(printf %0999d 0)" | head -n 90000 | LC_ALL=C sort "$@" | wc -l'
     fails 64M '-S [0-9]+M' sh -c "$job" - -S 1G
-    finishes 64M sh -c "$job" - $setting -T "$folder"
+    finishes 64M sh -c "$job" - $setting --compress-program=zstd
     expect_equal "$output" 90000
-    rm -r "$folder"
 }
 
 @test "samtools sort -m, for each of its threads" {
-    local folder job='yes "r	4	*	0	0	*	*	0	0	$(printf %02000d 0 | tr 0 A)	*" | head -n 30000 | samtools sort -u -@ 2 -o /dev/null "$@"'
-    folder=$(disk_folder)
+    local job='yes "r	4	*	0	0	*	*	0	0	$(printf %02000d 0 | tr 0 A)	*" | head -n 30000 | samtools sort -u -@ 2 -o /dev/null "$@"'
     fails 64M '-m [0-9]+M' sh -c "$job" - -m 500M
     expect_text "$output" 'each of its 2 threads'
-    finishes 64M sh -c "$job 2>&1" - $setting -T "$folder/part"
-    rm -r "$folder"
+    finishes 64M sh -c "$job 2>&1" - $setting -T part
 }
 
 @test "xz -T" {

@@ -1,4 +1,4 @@
-/* CPython's frames, from 3.8 to 3.14. The interpreter is neither linked nor asked to do anything:
+/* CPython's frames, from 3.6 to 3.15. The interpreter is neither linked nor asked to do anything:
  * the thread's frames are read without the GIL, and through the kernel, so that no bad pointer can
  * fault. */
 #include <string.h>
@@ -21,7 +21,7 @@ enum {
     FIRST_SHIM_OWNER = 3,
     CODE_TAG_BITS = 3,
     WINDOW = 4096,
-    FRAME_HEAD = 112
+    FRAME_HEAD = 128
 };
 
 static const struct python_layout *layout;
@@ -119,9 +119,27 @@ static const uint8_t *read_frame(struct window *window, uintptr_t frame)
     return window->bytes + (frame - window->start);
 }
 
-static uintptr_t innermost_frame(void)
+/* Only a thread itself can ask for its state. */
+static uintptr_t thread_state(const struct script_frames *reading)
 {
-    uintptr_t at = (uintptr_t)PyGILState_GetThisThreadState();
+    static uintptr_t of_main_thread;
+    static pid_t pid;
+
+    if (reading->is_of_main_thread)
+        return pid == agent.pid ? of_main_thread : 0;
+
+    uintptr_t state = (uintptr_t)PyGILState_GetThisThreadState();
+
+    if (runtime_is_main_thread()) {
+        of_main_thread = state;
+        pid = agent.pid;
+    }
+    return state;
+}
+
+static uintptr_t innermost_frame(const struct script_frames *reading)
+{
+    uintptr_t at = thread_state(reading);
 
     if (!at || !peek(at + (uintptr_t)layout->thread_frame, &at, sizeof at))
         return 0;
@@ -134,7 +152,8 @@ static uintptr_t innermost_frame(void)
 static uint32_t list_activations(struct activation *activations, struct script_frames *reading)
 {
     struct window window;
-    uintptr_t frame = innermost_frame();
+    uintptr_t innermost = innermost_frame(reading);
+    uintptr_t frame = innermost;
     uint32_t count = 0;
 
     window.start = window.end = 0;
@@ -158,7 +177,8 @@ static uint32_t list_activations(struct activation *activations, struct script_f
         frame = word_at(bytes, layout->frame_previous);
     }
     reading->cut = frame != 0;
-    return count;
+    /* Another thread may have called or returned meanwhile. */
+    return reading->is_of_main_thread && innermost_frame(reading) != innermost ? 0 : count;
 }
 
 /* Up to the last field that we use. */

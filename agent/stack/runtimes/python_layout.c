@@ -10,6 +10,10 @@ enum { OBJECT_SIZE_AT = 16, BYTES_DATA_AT = 32, LONGEST_TABLE = 1 << 22, MAX_CHA
 enum { STRING_KIND_SHIFT = 2, STRING_IS_COMPACT = 0x20, STRING_IS_ASCII = 0x40 };
 
 static const struct python_layout layouts[] = {
+    {6, 24, PYTHON_NONE, 24, 32, 120, PYTHON_NONE, 36, 96, 104, 112, PYTHON_NONE, PYTHON_NONE, 48,
+     72},
+    {7, 24, PYTHON_NONE, 24, 32, 104, PYTHON_NONE, 36, 96, 104, 112, PYTHON_NONE, PYTHON_NONE, 48,
+     72},
     {8, 24, PYTHON_NONE, 24, 32, 104, PYTHON_NONE, 40, 104, 112, 120, PYTHON_NONE, PYTHON_NONE, 48,
      72},
     {9, 24, PYTHON_NONE, 24, 32, 104, PYTHON_NONE, 40, 104, 112, 120, PYTHON_NONE, PYTHON_NONE, 48,
@@ -20,6 +24,7 @@ static const struct python_layout layouts[] = {
     {12, 56, 0, 8, 0, 56, 70, 68, 112, 120, 136, 176, 192, 40, 56},
     {13, 72, PYTHON_NONE, 8, 0, 56, 70, 68, 112, 120, 136, 184, 200, 40, 56},
     {14, 72, PYTHON_NONE, 8, 0, 56, 74, 68, 112, 120, 136, 192, 208, 40, 56},
+    {15, 72, PYTHON_NONE, 8, 0, 56, 74, 68, 112, 120, 136, 192, 208, 40, 56},
 };
 
 const struct python_layout *python_layout_for(const char *version)

@@ -195,11 +195,13 @@ static void read_frames(struct script_frames *reading)
     struct call calls[MAX_CALLS];
     struct position innermost = {R_Srcref == R_InBCInterpreter ? 0 : R_Srcref};
     bool is_whole;
-    int count = R_GlobalContext ? list_calls(calls, &is_whole) : -1;
+    uintptr_t first = __atomic_load_n(&R_GlobalContext, __ATOMIC_ACQUIRE);
+    int count = first ? list_calls(calls, &is_whole) : -1;
     uint32_t shown = 0;
     int at = 0;
 
-    if (count < 0 || reading->capacity == 0)
+    /* The main thread may have called or returned meanwhile, if this is another. */
+    if (count < 0 || reading->capacity == 0 || R_GlobalContext != first)
         return;
     for (; at < count && shown + 1 < reading->capacity; at = find_caller(calls, count, at)) {
         uint32_t frame = frame_for(&calls[at], at > 0 ? calls[at - 1].of_caller : innermost);

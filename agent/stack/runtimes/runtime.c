@@ -1,5 +1,7 @@
 #include "agent/stack/runtimes/runtime.h"
 
+#include <string.h>
+
 #include "agent/os/code.h"
 #include "agent/process/guard.h"
 #include "agent/stack/runtimes/script_lines.h"
@@ -10,9 +12,14 @@
 static const struct runtime *const runtimes[] = {&python_runtime, &r_runtime, &java_runtime,
                                                  &node_runtime};
 static const struct runtime *detected;
+static const struct agent_thread *main_thread;
+
+/* Of a library's thread. Those of a pool of Rust's alone would fill a stack. */
+enum { NATIVE_FRAMES_KEPT = LEDGER_MAX_DEPTH / 3 };
 
 void runtime_detect(void)
 {
+    main_thread = &thread;
     for (size_t i = 0; i < ARRAY_LENGTH(runtimes) && !detected; i++) {
         uintptr_t address = runtimes[i]->detect ? runtimes[i]->detect() : 0;
         struct code code;
@@ -23,6 +30,11 @@ void runtime_detect(void)
             image.runtime_code[1] = code.end;
         }
     }
+}
+
+bool runtime_is_main_thread(void)
+{
+    return &thread == main_thread;
 }
 
 bool runtime_keeps_frame_pointers(void)
@@ -49,6 +61,30 @@ uint32_t runtime_frames(uint32_t *frames, uint32_t capacity, bool *cut)
     guard_call_on_own_stack(read_frames, &reading);
     *cut = reading.cut;
     return reading.count;
+}
+
+uint32_t runtime_append_main_frames(uint32_t *frames, uint32_t depth, uint32_t capacity, bool *cut)
+{
+    uint32_t kept = (uint32_t)min(depth, NATIVE_FRAMES_KEPT);
+    uint32_t theirs[LEDGER_MAX_DEPTH - NATIVE_FRAMES_KEPT - 1];
+    struct script_frames reading = {theirs, ARRAY_LENGTH(theirs), .is_of_main_thread = true};
+
+    if (!detected || !detected->read_frames || runtime_is_main_thread() ||
+        capacity < LEDGER_MAX_DEPTH)
+        return depth;
+    guard_call_on_own_stack(read_frames, &reading);
+
+    uint32_t marker = reading.count == 0
+                          ? 0
+                          : script_lines_add((struct ledger_script_line){
+                                .function = script_lines_add_text(LEDGER_MAIN_THREAD_MARKER)});
+
+    if (!marker)
+        return depth;
+    frames[kept] = marker;
+    memcpy(frames + kept + 1, theirs, reading.count * sizeof *theirs);
+    *cut = reading.cut;
+    return kept + 1 + reading.count;
 }
 
 static void ask_runtimes(void *end)

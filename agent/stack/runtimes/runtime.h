@@ -12,6 +12,7 @@ struct script_frames {
     uint32_t *frames; /* from script_lines_add, innermost first */
     uint32_t capacity, count;
     bool cut;
+    bool is_of_main_thread; /* which is not this one, and may be running */
 };
 
 /* How a process that fails is ending. */
@@ -44,11 +45,17 @@ extern const struct runtime python_runtime, r_runtime, java_runtime, node_runtim
  */
 void runtime_detect(void);
 
+bool runtime_is_main_thread(void);
 bool runtime_keeps_frame_pointers(void);
 bool runtime_may_abort_at_limit(void);
 
 /* Inside guard_call, for a thread that is running that code. Returns how many frames it filled. */
 uint32_t runtime_frames(uint32_t *frames, uint32_t capacity, bool *cut);
+
+/* Inside guard_call, for a stack with no script frames. If this is a library's own thread, appends
+ * those that the main thread is running, and returns the new depth. They are of this moment, and
+ * do not follow from this thread's stack. */
+uint32_t runtime_append_main_frames(uint32_t *frames, uint32_t depth, uint32_t capacity, bool *cut);
 
 /* Inside guard_call. If it returns true, it has filled in the ledger's heap. */
 bool runtime_ended_at_limit(struct runtime_end end);
