@@ -174,6 +174,21 @@ static double count_steps(const struct group *group, const struct dump *dump)
     return squares > 0 ? pow((double)group->bytes, 2) / squares : 0;
 }
 
+/* Large blocks from one call are a collection too if many small ones pile up with them, as an
+ * object and its parts do. A program's arrays come alone. */
+static bool is_of_records(const struct group *group)
+{
+    uint64_t blocks = 0;
+    bool has_steps = false;
+
+    for (struct pool **pool = group->pools; pool < group->pools + group->count; pool++) {
+        blocks += (*pool)->site->blocks;
+        has_steps |=
+            (*pool)->site->blocks >= MIN_STEPS && (*pool)->resident.bytes > group->bytes / 2;
+    }
+    return has_steps && blocks >= (uint64_t)MIN_STEPS * MIN_RISING_STEPS;
+}
+
 static enum shape shape_of(const struct group *group, const struct account *account)
 {
     const struct dump *dump = account->view.dump;
@@ -190,7 +205,7 @@ static enum shape shape_of(const struct group *group, const struct account *acco
         is_spread |=
             gain > min(group->bytes / NOISE_SHARE, account->total / 100) && gain <= most_of_it;
     }
-    if (is_spread && steps >= MIN_RISING_STEPS)
+    if (is_spread && (steps >= MIN_RISING_STEPS || is_of_records(group)))
         return SHAPE_RISING;
     /* The last of a few blocks may be older than any mark, and still be filling. */
     return steps >= MIN_STEPS &&

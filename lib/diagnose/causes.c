@@ -104,7 +104,9 @@ static void find_huge_pages(struct search *search, struct finding *finding)
             if (pool->site && (!fullest || pool->resident.bytes > fullest->resident.bytes))
                 fullest = pool;
         }
-        if (fullest && holder->process->scan.has_sparse_huge_pages)
+        /* A runtime writes zeros to each new object. */
+        if (fullest && fullest->kind != POOL_RUNTIME_HEAP &&
+            holder->process->scan.has_sparse_huge_pages)
             take(search, fullest, finding);
     }
     finding->site = finding->pool ? site_table_find(search->sites, finding->pool->label) : NULL;
@@ -230,7 +232,7 @@ static uint64_t weigh_pins(const struct pool *pool, const void *process)
 {
     const struct site *site = pool->site;
 
-    if (pool->process != process || pool->kind != POOL_HEAP || !site || site->live == 0)
+    if (pool->process != process || pool->kind != POOL_HEAP || !site || site->blocks < 2)
         return 0;
     return pool->recent > 0 || site->allocations > 2 * site->blocks ? site->blocks : 0;
 }
@@ -507,7 +509,11 @@ static void find_too_small(struct search *search, struct finding *finding)
         take(search, pool, finding);
         if (finding->site && pool->label == finding->site->label &&
             (pool->shape == SHAPE_STEPPING || pool->shape == SHAPE_RISING))
-            finding->count += pool->site->blocks;
+            finding->count =
+                max(finding->count, pool->resident.bytes > finding->site->here.resident.bytes / 2 &&
+                                            pool->site->blocks >= MIN_STEPS
+                                        ? pool->site->blocks
+                                        : 0);
     }
 }
 

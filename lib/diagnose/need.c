@@ -32,8 +32,7 @@ static double slope_of(const struct input *input, uint64_t used)
 
     if (count < MIN_INPUT_POSITIONS ||
         points[count - 1].y < (double)(used - used / NOTABLE_SHARE) ||
-        points[count - 1].y - points[0].y < (double)(uint64_t)(used / NOTABLE_SHARE) ||
-        !(input->is_open || input->files_seen > 1))
+        points[count - 1].y - points[0].y < (double)(uint64_t)(used / NOTABLE_SHARE))
         return 0;
 
     double early = trend_slope(points, (count + 1) / 2);
@@ -169,6 +168,11 @@ static bool extend_input(struct need *need, const struct account *account,
     uint64_t seen = fit->read - min(fit->input->readings[0].progress, fit->read);
     uint64_t ahead = min(fit->to_read, EXTRAPOLATION_FACTOR * seen);
     uint64_t pieces = bytes_in_pieces(account);
+
+    /* At the end of its input, the position says nothing of what the job does next. */
+    if (whole(fit->slope * (double)ahead) < need->certain / NOISE_SHARE)
+        return false;
+    need->is_by_input = true;
 
     rest_on(need, ahead < fit->to_read ? BASIS_GUESS : BASIS_INPUT,
             need->certain + whole(fit->slope * (double)ahead), EXTRAPOLATION_MARGIN_SHARE);

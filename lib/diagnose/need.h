@@ -35,6 +35,7 @@ struct need {
     uint64_t certain;          /* it has held this much */
     uint64_t expected;         /* by the basis; for a guess, what it had set out to fill */
     uint64_t advised;          /* with a margin */
+    bool is_by_input;          /* also for a guess, where too little of it has been read */
     uint64_t to_join;          /* more, if it ends its loading by joining the pieces */
     const struct pool *buffer; /* a block that was being filled, and is too large to count on */
 };

@@ -252,9 +252,9 @@ static void say_need(const struct verdict *verdict, struct sentence *sentence)
 {
     const struct need *need = &verdict->need;
     bool is_too_large = verdict->request.kind == REQUEST_LARGER_NODE;
-    bool is_bare_guess = need->basis == BASIS_GUESS && !verdict->input.input && !is_too_large;
+    bool is_bare_guess = need->basis == BASIS_GUESS && !need->is_by_input && !is_too_large;
 
-    if (verdict->input.input)
+    if (need->is_by_input)
         say_input(verdict, sentence);
     else if (need->basis == BASIS_REQUESTS)
         SAY("all that it had requested comes to about %s", BYTES(need->expected));

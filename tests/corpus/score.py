@@ -10,6 +10,7 @@ import argparse
 import itertools
 import json
 import lzma
+import math
 import os
 import statistics
 import subprocess
@@ -25,6 +26,7 @@ from corpus import BUILD_DIR, MIB, SETS, Job, Run, load_jobs
 PASS_MARK = 0.9
 NEARBY_LIMITS = 1.12  # about 10% apart
 WIDEST_RANGE = 1 / 5  # of the limit
+LEAST_RETRY_FACTOR = 1.5  # of the limit, for a request that rests on the position in the input
 KILLS = ("oom-kill", "killed")
 # How fast memory rose depends on the emulator and not on the job, so a spike counts as too small.
 ACCEPTED_CAUSES = {"too-small": ("too-small", "spike"), "loading": ("too-small", "spike")}
@@ -144,6 +146,11 @@ def print_scores(results: list[Result]) -> None:
     print_table(rows)
 
 
+def further_kills(ratio: float, factor: float) -> float:
+    """After a request of that share of the need, if each later one is larger by the factor."""
+    return max(0, math.ceil(-math.log(ratio, factor))) if ratio else math.inf
+
+
 def print_retries(results: list[Result]) -> None:
     """Over the kills of jobs whose need is finite. No request counts as a retry that fails."""
     ours, doubled, ours_on_evidence, doubled_on_evidence = [], [], [], []
@@ -157,6 +164,9 @@ def print_retries(results: list[Result]) -> None:
             doubled_on_evidence.append(doubled[-1])
     print_table([["", "Doubling", "Ours"],
                  ["The first retry succeeds", *(share([ratio >= 1 for ratio in ratios]) for ratios in (doubled, ours))],
+                 ["More kills than doubling, at most", "",
+                  share([further_kills(our, LEAST_RETRY_FACTOR) > further_kills(their, 2)
+                         for our, their in zip(ours, doubled)])],
                  [f"Median request / need, in the {len(ours_on_evidence)} runs with evidence",
                   *(f"{statistics.median(ratios):.2f}" if ratios else "-"
                     for ratios in (doubled_on_evidence, ours_on_evidence))]])
