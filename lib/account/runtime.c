@@ -58,11 +58,12 @@ static bool is_julia_heap(const struct call_path *path, const struct site *site)
 static const struct runtime runtimes[RUNTIME_COUNT] = {
     [RUNTIME_JAVA] = {"Java", "-Xmx", "m", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "-Xms",
                       .is_heap = is_java_heap},
-    [RUNTIME_NODE] = {"Node", "--max-old-space-size=", "", "NODE_OPTIONS", .is_heap = is_v8_heap,
+    [RUNTIME_NODE] = {"Node", "--max-old-space-size=", "", "NODE_OPTIONS",
+                      .collects_as_it_grows = true, .is_heap = is_v8_heap,
                       .refused_object = v8_refused_object},
     [RUNTIME_R] = {"R", "R_MAX_VSIZE=", "M", "R_MAX_VSIZE"},
     [RUNTIME_JULIA] = {"Julia", "--heap-size-hint=", "M", "JULIA_HEAP_SIZE_HINT", .is_hint = true,
-                       .is_heap = is_julia_heap}};
+                       .collects_as_it_grows = true, .is_heap = is_julia_heap}};
 
 const struct runtime *runtime_of_id(enum runtime_id id)
 {

@@ -11,6 +11,9 @@ struct runtime {
     const char *override;      /* gives it even where the command line does */
     const char *minimum_option;
     bool is_hint; /* its heap may outgrow the setting */
+    /* It collects all of its heap whenever that has grown by some factor, and does not wait for it
+     * to be full. So a heap that rises steadily holds more and more live data. */
+    bool collects_as_it_grows;
     bool (*is_heap)(const struct call_path *path, const struct site *site);
     /* Whether the stack on which it gave up shows that one object was too large for it. */
     bool (*refused_object)(const struct call_path *path);

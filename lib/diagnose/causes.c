@@ -120,8 +120,14 @@ static void find_runtime_heap(struct search *search, struct finding *finding)
         if (finding->site && pool->label == finding->site->label && !finding->runtime)
             finding->runtime = runtime_of_heap(&finding->site->path, pool->site);
     }
-    if (finding->runtime && heap_explain_full_limit(finding, search->account))
-        take_kind(search, POOL_RUNTIME_HEAP, finding);
+    if (!finding->runtime || !heap_explain_full_limit(finding, search->account))
+        return;
+    take_kind(search, POOL_RUNTIME_HEAP, finding);
+    if (finding->runtime->collects_as_it_grows && finding->heap.setting.is_default &&
+        finding->pool && finding->pool->shape == SHAPE_RISING && !search->rises_with_input) {
+        finding->cause = CAUSE_GROWTH;
+        finding->span_s = finding->pool->rising_s;
+    }
 }
 
 static bool is_of_ended_threads(const struct pool *pool)

@@ -97,7 +97,7 @@ static void note_sites(struct verdict *verdict)
             site->path.shown_count ? &site->path.lines[site->path.shown[0]] : NULL;
 
         in_arenas += site->all.in_arenas > site->all.resident.bytes / 2 ? site->all.in_arenas : 0;
-        if (line && !line->line && line->module &&
+        if (line && !line->line && line->module && !site->path.heap_of &&
             !(is_packaged(line->module) &&
               (line->module->naming >= NAMING_SYMBOLS_SO_FAR || line->function[0])))
             verdict_add_note(verdict, (struct note){NOTE_NAMING, .module = line->module});

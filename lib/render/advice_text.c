@@ -362,13 +362,15 @@ static void advise_full_limit(const struct verdict *verdict, const struct findin
 static void advise_heap_with_request(const struct verdict *verdict, const struct finding *finding,
                                      struct sentence *sentence)
 {
+    if (finding->cause == CAUSE_GROWTH)
+        SAY("find out what keeps its objects alive. If it needs them all, ");
     if (finding->cause == CAUSE_HEAP_LIMIT)
         say_what_to_ask(verdict, "", sentence);
     else
         say_need(verdict, sentence);
     SAY(", and with it ");
     say_remedy(verdict, finding, sentence);
-    if (finding->heap.fitting)
+    if (finding->heap.fitting && finding->cause != CAUSE_GROWTH)
         SAY(". If its live data are under %s, %s alone will do",
             BYTES(finding->heap.fitting / HEAP_FACTOR),
             say_heap_setting(finding, finding->heap.fitting / MIB).text);

@@ -83,7 +83,7 @@ static void say_largest_site(const struct verdict *verdict, const struct finding
             BYTES(here->live), BYTES(here->resident.bytes));
     else
         SAY(" The most, about %s, is at %s.", BYTES(here->resident.bytes), WHERE(finding));
-    if (finding->count > 0 && !verdict->input.input)
+    if (finding->count > 0 && !verdict->input.input && !finding->setting.row)
         SAY(" Its %s blocks came one by one: if earlier ones should have been freed, it is a leak.",
             figure_count(finding->count).text);
 }

@@ -60,7 +60,7 @@ finishes() {
 @test "OMP_NUM_THREADS, where each thread has a copy, and only there" {
     fails 64M 'OMP_NUM_THREADS=[23]' env OMP_NUM_THREADS=8 "$PROGRAMS/copies" own
     finishes 64M env $setting "$PROGRAMS/copies" own
-    fails 64M '|null' env OMP_NUM_THREADS=3 "$PROGRAMS/copies" items
+    fails 64M '(null)?' env OMP_NUM_THREADS=3 "$PROGRAMS/copies" items
 }
 
 @test "a smaller -Xmx for garbage, and -Xmx with --mem for live data" {

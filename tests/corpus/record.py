@@ -55,6 +55,9 @@ def store(run: Run, job: Job) -> str:
     if job.cause == "healthy":
         if record.get("kills") or not (RESULTS / run.name / "log").read_text().endswith("status 0\n"):
             return "it did not finish"
+    elif job.cause == "heap-limit":
+        if not any(dump["trigger"] == job.cause for dump in record["dumps"]):
+            return "it did not reach its runtime's limit"
     elif not record.get("kills"):
         return "it was not killed"
     text = json.dumps(record, separators=(",", ":"))

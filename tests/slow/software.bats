@@ -48,6 +48,19 @@ SOURCE
             .on("message", length => console.log(length, require("child_process").execSync("echo child").toString()))'
 }
 
+@test "R, with workers, source references and the compiler" {
+    cat >work.R <<'SOURCE'
+set.seed(1)
+fit <- function(size) round(coef(lm(y ~ x, data.frame(x = seq_len(size), y = cumsum(runif(size))))), 6)
+print(sapply(c(1e3, 1e5, 3e5), fit))
+print(unlist(parallel::mclapply(1:4, function(n) sum(dist(matrix(seq_len(600 * n), ncol = 2))), mc.cores = 2)))
+print(data.table::data.table(a = rep(1:5, 4e5), b = 1:2e6)[, .(total = sum(as.numeric(b))), by = a])
+print(tryCatch(numeric(2^45), error = conditionMessage))
+SOURCE
+    agrees cat Rscript work.R
+    agrees cat Rscript -e 'source("work.R", keep.source = TRUE)'
+}
+
 @test "Open MPI" {
     agrees cat mpirun.openmpi --allow-run-as-root --oversubscribe -n 4 "$PROGRAMS/ranks-openmpi" 1 10 10
 }
