@@ -93,7 +93,7 @@ static bool take_option(int code, char *value, struct reading_options *options)
         options->max_sites = (size_t)number;
     else if (code == SPOOL)
         cli_set_spool_base(value);
-    else if (value)
+    else if (code != JSON && code != NO_SOURCE)
         *texts[code - JSON] = value;
     return true;
 }

@@ -94,18 +94,18 @@ static void summarize(const struct catalog *catalog, struct summary *summary)
 
     struct symbol_search names = {.deadline_us = clock_now_us() + NAMING_SECONDS * SECOND};
     for (size_t i = 0; i < catalog->count; i++) {
-        struct result *result = &work.results[i];
+        struct result result = work.results[i];
 
-        if (result->lacks_names && clock_now_us() < names.deadline_us) {
-            digest_clear(&result->digest);
-            free(result->problem);
-            judge_job(&catalog->entries[i], &names, result);
+        if (result.lacks_names && clock_now_us() < names.deadline_us) {
+            digest_clear(&result.digest);
+            free(result.problem);
+            judge_job(&catalog->entries[i], &names, &result);
         }
-        if (result->problem && problems++ < PROBLEMS_SHOWN)
-            cli_warn("skipping %s", result->problem);
-        if (result->digest.site)
-            *ARRAY_PUSH(summary->digests, summary->count) = result->digest;
-        free(result->problem);
+        if (result.problem && problems++ < PROBLEMS_SHOWN)
+            cli_warn("skipping %s", result.problem);
+        if (result.digest.site)
+            *ARRAY_PUSH(summary->digests, summary->count) = result.digest;
+        free(result.problem);
     }
     if (problems > PROBLEMS_SHOWN)
         cli_warn("skipping files of %zu more jobs", problems - PROBLEMS_SHOWN);

@@ -88,6 +88,11 @@ def check_timeline():
     assert abs(pointed[0] - 2) < 0.1 and pointed[2] < at_kill[2] - 10 * MIB and pointed[3] == 30 * MIB
     one("#timeline-chart").send_keys(Keys.PAGE_DOWN)
     assert moment()[0] < pointed[0] and moment()[2] < pointed[2]
+    x = each("#timeline-chart .axis", "e.getBoundingClientRect().x")[1]
+    y = each("#timeline-chart", "e.getBoundingClientRect().y + 100")[0]
+    for kind, points in (("touchStart", [{"x": x, "y": y}]), ("touchEnd", [])):
+        browser.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    assert abs(moment()[0] - 1) < 0.1
 
 
 def check_flame():

@@ -172,6 +172,8 @@ function drawTimeline(report, colours) {
         return;
     const goesOn = timeline.moments[timeline.moments.length - 1].time_s > timeline.account_s;
     byId('timeline').hidden = false;
+    // The legend then goes below the chart, where it has room.
+    byId('timeline').classList.toggle('long-names', timeline.bands.some(band => band.name.length > 48));
     byId('timeline-title').replaceChildren(breakable(`Who held the ${timeline.limit_source === 'rlimit' ? 'address space' : 'memory'} on ${node.name}`));
     if (timeline.bands.length)
         byId('timeline-basis').textContent = timeline.limit ? "The total was measured. Its division is an estimate, from the history of each line's blocks."
