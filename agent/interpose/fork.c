@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #include "agent/process/next.h"
+#include "agent/sample/repeats.h"
 #include "lib/base/clock.h"
 
 /* What pthread_atfork calls, but weak. */
@@ -43,6 +44,7 @@ static void in_child(void)
 {
     image.forked_pid = kernel_pid();
     image.started_us = clock_now_us();
+    repeats_after_fork();
     if (thread.busy) {
         regions_replace_shared();
         agent.phase = AGENT_STOPPED;

@@ -9,11 +9,8 @@
 #include "agent/sample/blocks.h"
 #include "agent/sample/failure.h"
 #include "agent/sample/record.h"
+#include "agent/sample/repeats.h"
 #include "agent/sample/sampler.h"
-
-#define ALLOCATION(which, bytes) \
-    ((struct event){             \
-        .call = (which), .caller = CALLER_REGISTERS(), .size = (bytes), .old_block = NO_BLOCK})
 
 static inline bool is_sampled(size_t size)
 {
@@ -35,14 +32,22 @@ static void *finish(struct event *event, void *result)
     return result;
 }
 
-/* Under an address-space limit every call comes this way, so the event is built only if needed. */
-#define FINISH(which, bytes, was_sampled, result)          \
-    do {                                                   \
-        if ((was_sampled) || !(result)) {                  \
-            struct event event = ALLOCATION(which, bytes); \
-            event.sampled = (was_sampled);                 \
-            finish(&event, result);                        \
-        }                                                  \
+static SLOW_PATH void finish_new_block(enum ledger_call call, size_t size, bool sampled,
+                                       int thinning, void *result, const struct registers *caller)
+{
+    finish(&(struct event){call, *caller, sampled, .size = size, .old_block = NO_BLOCK,
+                           .thinning = thinning},
+           result);
+}
+
+/* In a hot loop, or under an address-space limit, every call comes this way. So the event is built
+ * only if needed. */
+#define FINISH(call, size, sampled, result)                                             \
+    do {                                                                                \
+        struct registers caller = CALLER_REGISTERS();                                   \
+        int thinning = (sampled) && (result) ? repeats_take(result, size, &caller) : 0; \
+        if (((sampled) && thinning != REPEAT_IS_TAKEN) || !(result))                    \
+            finish_new_block(call, size, sampled, thinning, result, &caller);           \
     } while (0)
 
 static SLOW_PATH void *slow_malloc(size_t size)
@@ -85,10 +90,8 @@ EXPORTED void *calloc(size_t count, size_t item_size)
 
 static SLOW_PATH void slow_free(void *pointer)
 {
-    struct event event = {
-        .call = CALL_FREE, .caller = CALLER_REGISTERS(), .old_address = (uintptr_t)pointer};
-
-    record_free(&event);
+    if (!repeats_release((uintptr_t)pointer))
+        record_free((uintptr_t)pointer, &CALLER_REGISTERS());
     next.free(pointer);
 }
 
@@ -110,14 +113,23 @@ EXPORTED void free(void *pointer)
 
 static SLOW_PATH void *slow_realloc(void *pointer, size_t size, bool due)
 {
-    struct event event = ALLOCATION(CALL_REALLOC, size);
+    struct event event;
 
+    /* Field by field: clearing all of it takes as long as a repeat does. */
+    event.call = CALL_REALLOC;
+    event.caller = CALLER_REGISTERS();
+    event.size = size;
+    event.old_block = NO_BLOCK;
+    event.old_slot = NULL;
+    event.old_sample.size = 0;
     event.sampled = due && is_sampled(size);
     event.old_address = (uintptr_t)pointer;
     if (blocks_may_hold(pointer))
         record_resize_begin(&event);
 
     void *result = next.realloc(pointer, size);
+    if (event.old_slot)
+        repeats_resize_end(&event, !result && size > 0);
     if (!result && event.old_block != NO_BLOCK) {
         event.sampled = false;
         if (size == 0)
@@ -125,6 +137,8 @@ static SLOW_PATH void *slow_realloc(void *pointer, size_t size, bool due)
         else
             record_resize_undo(&event);
     }
+    event.thinning = result && event.sampled ? repeats_take(result, size, &event.caller) : 0;
+    event.sampled &= event.thinning != REPEAT_IS_TAKEN;
     return finish(&event, result);
 }
 

@@ -13,6 +13,7 @@
 #include "agent/sample/blocks.h"
 #include "agent/sample/failure.h"
 #include "agent/sample/record.h"
+#include "agent/sample/repeats.h"
 #include "agent/sample/sampler.h"
 #include "lib/base/text.h"
 
@@ -78,22 +79,24 @@ static SLOW_PATH void *slow_new(size_t size, uintptr_t second, uintptr_t third, 
     if (!result)
         note_refusal();
     attempt.size = 0;
-    if (result && sampled)
+
+    int thinning = result && sampled ? repeats_take(result, size, &caller) : 0;
+    if (result && sampled && thinning != REPEAT_IS_TAKEN)
         record_allocation(&(struct event){.call = call,
                                           .caller = caller,
                                           .sampled = true,
                                           .address = (uintptr_t)result,
                                           .size = size,
-                                          .old_block = NO_BLOCK});
+                                          .old_block = NO_BLOCK,
+                                          .thinning = thinning});
     return result;
 }
 
 static SLOW_PATH void slow_delete(void *pointer, uintptr_t second, uintptr_t third,
                                   delete_fn *original)
 {
-    if (blocks_may_hold(pointer))
-        record_free(&(struct event){
-            .call = CALL_FREE, .caller = CALLER_REGISTERS(), .old_address = (uintptr_t)pointer});
+    if (blocks_may_hold(pointer) && !repeats_release((uintptr_t)pointer))
+        record_free((uintptr_t)pointer, &CALLER_REGISTERS());
     original(pointer, second, third);
 }
 

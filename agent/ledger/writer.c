@@ -90,7 +90,7 @@ bool ledger_create(void)
     }
     write_identity(header);
     __atomic_store_n(&agent.header, header, __ATOMIC_RELEASE);
-    agent.own_bytes += header_size() + sizeof agent;
+    agent.shared_bytes += header_size();
     agent.phase = AGENT_RECORDING;
     return ledger_append(LEDGER_TEXT, 1) != NULL; /* offset 0 is the empty string */
 }

@@ -35,6 +35,14 @@ int clock_gettime(clockid_t clock, struct timespec *now)
     return read_clock(clock, now);
 }
 
+uint64_t kernel_tick(void)
+{
+    struct timespec now = {0};
+
+    read_clock(CLOCK_MONOTONIC_COARSE, &now);
+    return (uint64_t)now.tv_sec << 32 | (uint64_t)now.tv_nsec;
+}
+
 void kernel_start(void)
 {
     uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);

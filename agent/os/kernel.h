@@ -41,6 +41,10 @@ pid_t kernel_tid(void);
  * waits for a network file system. */
 bool kernel_stat_memory_file(int fd, struct stat *status);
 
+/* A number that changes with each of the kernel's ticks, every 1 to 10 ms. Reading it takes a
+ * quarter of the time of reading the clock. */
+uint64_t kernel_tick(void);
+
 /* The soft limit, UINT64_MAX if there is none. */
 uint64_t kernel_limit(int resource);
 

@@ -32,10 +32,10 @@ static bool resize(struct index *index, uint32_t bits)
     for (uint32_t i = 0; index->slots && i <= index->mask; i++)
         if (index->slots[i].id_plus_one)
             place(&larger, index->slots[i]);
-    agent.own_bytes -= size_of(index);
+    agent.private_bytes -= size_of(index);
     region_unmap(index->slots, size_of(index));
     *index = larger;
-    agent.own_bytes += size_of(index);
+    agent.private_bytes += size_of(index);
     return true;
 }
 

@@ -50,7 +50,7 @@ static const char names[NEXT_NAME_COUNT][32] = {
     NAME(__sysv_signal),
 };
 
-static void *found[NEXT_NAME_COUNT];
+static WRITTEN_AT_START void *found[NEXT_NAME_COUNT];
 
 /* For an indirect function's resolver that allocates while we look for the allocator. */
 static void *no_memory(void)

@@ -13,7 +13,7 @@
 #include "lib/system/self.h"
 
 struct agent_process agent;
-struct agent_image image;
+struct agent_image image = {agent.filters + 32 - FIRST_FILTER_BITS};
 __thread struct agent_thread thread __attribute__((tls_model("initial-exec")));
 
 extern char **environ;
@@ -127,5 +127,5 @@ void agent_stop(enum ledger_gap reason)
 {
     agent.phase = AGENT_STOPPED;
     agent_note_gap(reason);
-    memset(agent.filter, 0, sizeof agent.filter);
+    memset(image.filter, 0, agent_filter_size());
 }

@@ -21,11 +21,13 @@
 
 enum agent_phase { AGENT_NO_LEDGER, AGENT_RECORDING, AGENT_STOPPED };
 
-enum { FILTER_BITS = 16, LEDGER_PATH_SIZE = SPOOL_PATH_SIZE + 64 };
+enum { LEDGER_PATH_SIZE = SPOOL_PATH_SIZE + 64 };
+
+/* free's filter has four sizes, each four times the last: see sample/blocks.h. */
+enum { FIRST_FILTER_BITS = 10, LAST_FILTER_BITS = 16, FILTER_SLACK = 32 };
+enum { FILTERS_SIZE = (1 << 10) + (1 << 12) + (1 << 14) + (1 << 16) + 4 * FILTER_SLACK };
 
 struct agent_process {
-    uint8_t filter[1 << FILTER_BITS]; /* see sample/blocks.h */
-
     int lock;
     uint32_t lock_turns;
     pid_t pid;
@@ -43,14 +45,15 @@ struct agent_process {
     char ledger_path[LEDGER_PATH_SIZE];
     uint64_t started_us;
     uint64_t now_us; /* since started_us, as of this guarded call */
-    uint64_t own_bytes;
-    size_t placed_bytes; /* these two are of table.c */
+    uint64_t tick;   /* when the slots were last listed; read without the guard, like now_us */
+    uint64_t shared_bytes, private_bytes, measured_bytes; /* of the tables */
+    size_t placed_bytes;                                  /* these two are of table.c */
     struct region regions[MAX_REGIONS];
     struct table sections[LEDGER_SECTION_COUNT];
 
     struct index block_index, stack_index, tally_index, rule_index;
     uint32_t free_block, live_blocks;
-    uint32_t recycling_hand;
+    uint32_t recycling_hand, pinned_stacks;
     uint32_t timeline_shift;
     uint32_t next_module_frame;
     uint32_t unloads_seen;
@@ -61,7 +64,10 @@ struct agent_process {
     struct table script_cache; /* of stack/runtimes/script_lines.c */
     struct index script_cache_index;
 
+    struct repeater *repeaters;
+
     uint32_t frames[LEDGER_MAX_DEPTH];
+    _Alignas(FILTER_SLACK) uint8_t filters[FILTERS_SIZE];
 } __attribute__((aligned(ARCH_LARGEST_PAGE)));
 
 /* Names a stack of the ledger for later, when it may have been recycled or be a parent's. */
@@ -76,14 +82,20 @@ struct agent_thread {
     uint64_t interval;              /* that the countdown was drawn from */
     uintptr_t stack_low, stack_top; /* its own stack, as far as it is known to be readable */
     struct stack_reference creator; /* the call of pthread_create */
+    uint64_t random;
+    uint64_t sampled_us;
+    struct repeater *repeater;
     uint32_t uncounted_calls;
     pid_t slot_pid; /* the process whose ledger has the slot */
     uint32_t slot;
-    bool armed, sees_every_call, busy, starting;
+    bool armed, sees_every_call, busy, starting, is_repeating;
 };
 
 /* Set at start-up, and inherited by forked children. */
 struct agent_image {
+    /* Within agent.filters. Its low five bits are how far a hash is shifted to index it, so that
+     * free gets both with one load. */
+    uint8_t *filter;
     enum { IMAGE_UNSTARTED, IMAGE_OFF, IMAGE_ON } mode;
     pid_t pid;        /* of the process that was executed */
     pid_t forked_pid; /* of this process, unless it came from vfork or a raw clone */
@@ -118,6 +130,11 @@ void agent_stop(enum ledger_gap reason);
 
 /* As getenv, which bash defines for itself in a way that does not work this early. */
 char *agent_getenv(const char *name);
+
+static inline size_t agent_filter_size(void)
+{
+    return (size_t)1 << (32 - (uintptr_t)image.filter % FILTER_SLACK);
+}
 
 static inline bool code_holds(const uintptr_t code[2], uintptr_t address)
 {

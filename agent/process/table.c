@@ -90,6 +90,18 @@ void *region_map(size_t size, int fd, off_t offset)
     return region->base;
 }
 
+void *region_map_inherited(size_t size)
+{
+    size = round_up(size, kernel_page_size);
+    void *base = kernel_mmap(choose_address(size), size, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (base == MAP_FAILED)
+        return NULL;
+    kernel_madvise(base, size, MADV_NOHUGEPAGE); /* many of them merge into one mapping */
+    return base;
+}
+
 void region_unmap(void *base, size_t size)
 {
     struct region *region = base ? find_region(base) : NULL;
@@ -135,22 +147,36 @@ void table_close(struct table *table)
     *table = (struct table){0};
 }
 
+static bool map_at_least(struct table *table, size_t size)
+{
+    if (size <= table->mapped)
+        return true;
+
+    size_t full = (size_t)table->capacity * table->item_size;
+    size_t wanted = round_up(min(max(size, 2 * table->mapped), full), kernel_page_size);
+    void *moved = grow(table->items, table->mapped, wanted);
+
+    if (moved == MAP_FAILED)
+        return false;
+    table->items = moved;
+    table->mapped = wanted;
+    return true;
+}
+
+bool table_fix(struct table *table)
+{
+    return map_at_least(table, (size_t)table->capacity * table->item_size) &&
+           kernel_madvise(table->items, table->mapped, MADV_DOFORK) == 0;
+}
+
 static bool reserve(struct table *table, size_t size)
 {
-    if (size > table->mapped) {
-        size_t full = (size_t)table->capacity * table->item_size;
-        size_t wanted = round_up(min(max(size, 2 * table->mapped), full), kernel_page_size);
-        void *moved = grow(table->items, table->mapped, wanted);
-
-        if (moved == MAP_FAILED)
-            return false;
-        table->items = moved;
-        table->mapped = wanted;
-    }
+    if (!map_at_least(table, size))
+        return false;
     for (; table->reserved < size; table->reserved += kernel_page_size) {
         if (table->shared && !kernel_reserve_page((char *)table->items + table->reserved))
             return false;
-        agent.own_bytes += kernel_page_size;
+        *(table->shared ? &agent.shared_bytes : &agent.private_bytes) += kernel_page_size;
     }
     return true;
 }

@@ -28,6 +28,9 @@ struct table {
 void *region_map(size_t size, int fd, off_t offset);
 void region_unmap(void *base, size_t size);
 
+/* Private memory that is never unmapped, and that a forked child does inherit. */
+void *region_map_inherited(size_t size);
+
 /* For a fork that interrupts the agent, whose child has to finish what was begun. The child gets
  * copies of the private regions, and blank ones in place of the shared. */
 void regions_set_inherited(bool are_inherited);
@@ -35,6 +38,9 @@ void regions_replace_shared(void);
 
 bool table_open(struct table *table, uint32_t item_size, uint32_t capacity, int fd, off_t offset);
 void table_close(struct table *table);
+
+/* Maps all of its capacity, so that it never moves again, and lets a forked child inherit it. */
+bool table_fix(struct table *table);
 
 static inline bool table_has_room(const struct table *table, uint32_t more)
 {

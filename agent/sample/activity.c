@@ -105,11 +105,17 @@ static void count_for_thread(enum ledger_call call, double count, uint64_t bytes
     }
 }
 
+/* How many times the sample counts in the totals of calls. */
+static uint64_t multiple_of(const struct ledger_block *block)
+{
+    return block->thinning == LEDGER_UNCOUNTED ? 0 : (uint64_t)1 << block->thinning;
+}
+
 void activity_allocated(const struct ledger_block *block, enum ledger_call call)
 {
     struct ledger_moment *moment = current_moment();
-    uint64_t bytes = ledger_block_weight(block);
-    double count = 1.0 / block->probability;
+    uint64_t bytes = ledger_block_weight(block) * multiple_of(block);
+    double count = (double)multiple_of(block) / block->probability;
 
     spread_add(&stacks_get(block->stack)->sizes, block->size, count);
     agent.header->status.allocated_bytes += bytes;
@@ -127,12 +133,14 @@ void activity_released(const struct ledger_block *block, uint32_t releasing_stac
 {
     struct ledger_moment *moment = current_moment();
     uint64_t lifetime = excess(agent.now_us, block->born_us);
-    double count = 1.0 / block->probability;
+    double count = (double)multiple_of(block) / block->probability;
 
+    failure_note_release();
+    if (count == 0)
+        return;
     spread_add(&stacks_get(releasing_stack)->sizes, block->size, count);
     spread_add(&stacks_get(block->stack)->lifetimes_us, lifetime, count);
-    failure_note_release();
-    moment->released_bytes += ledger_block_weight(block);
+    moment->released_bytes += ledger_block_weight(block) * multiple_of(block);
     moment->released_count += count;
     if (call == CALL_FREE)
         count_for_thread(call, count, 0);
@@ -144,7 +152,7 @@ void activity_resized(const struct ledger_block *old, const struct ledger_block 
     struct ledger_stack *stack = stacks_get(block->stack);
     uint64_t change = difference(old->size, block->size);
     /* Both sizes are known only when both blocks were sampled. */
-    double count = 1.0 / old->probability / block->probability;
+    double count = (double)multiple_of(block) / old->probability / block->probability;
 
     if (change == 0)
         return;

@@ -5,9 +5,11 @@
 #include "agent/ledger/writer.h"
 #include "agent/sample/mappings.h"
 #include "agent/sample/sampler.h"
+#include "agent/sample/slots.h"
 #include "agent/sample/stacks.h"
 
 enum { FIRST_WIDENED_INTERVAL = 16, MAX_WIDENINGS_AT_ONCE = 48 };
+enum { FILTER_BYTES_PER_SAMPLE = 64 };
 
 const uint8_t blocks_patterns[64] = {
     0x0f, 0x17, 0x27, 0x47, 0x87, 0x1b, 0x2b, 0x4b, 0x8b, 0x33, 0x53, 0x93, 0x63, 0xa3, 0xc3, 0x1d,
@@ -20,51 +22,99 @@ static bool filter_is_kept(void)
     return image.settings.interval != 0;
 }
 
+static unsigned filter_shift(void)
+{
+    return (uintptr_t)image.filter % FILTER_SLACK;
+}
+
 bool blocks_open(void)
 {
     agent.free_block = NO_BLOCK;
+    image.filter = agent.filters + 32 - FIRST_FILTER_BITS; /* it may have been a parent's */
     if (!filter_is_kept())
-        memset(agent.filter, 0xff, sizeof agent.filter);
+        memset(image.filter, 0xff, agent_filter_size());
     return index_open(&agent.block_index);
+}
+
+/* The old filter stays as it is, for a thread that has just loaded its address. */
+static SLOW_PATH void enlarge_filter(void)
+{
+    unsigned shift = filter_shift() - 2;
+    uint8_t *larger = image.filter - filter_shift() + agent_filter_size() + FILTER_SLACK + shift;
+    const struct index *index = &agent.block_index;
+
+    for (const struct index_slot *entry = index->slots; entry <= index->slots + index->mask;
+         entry++)
+        if (entry->id_plus_one)
+            larger[entry->hash >> shift] |= blocks_filter_bits(entry->hash);
+    __atomic_store_n(&image.filter, larger, __ATOMIC_RELEASE);
+    agent.measured_bytes = 0;
+}
+
+void blocks_index(uintptr_t address, uint32_t id)
+{
+    uint32_t hash = hash_address(address);
+
+    if (!index_add(&agent.block_index, hash, id)) {
+        agent_stop(GAP_NO_SPACE);
+        return;
+    }
+    image.filter[hash >> filter_shift()] |= blocks_filter_bits(hash);
+    if (filter_is_kept() && filter_shift() > 32 - LAST_FILTER_BITS &&
+        agent.block_index.count > agent_filter_size() / FILTER_BYTES_PER_SAMPLE)
+        enlarge_filter();
+}
+
+void blocks_unindex(uintptr_t address, uint32_t id)
+{
+    uint32_t hash = hash_address(address);
+    unsigned shift = filter_shift();
+    uint8_t bits = 0;
+
+    index_remove(&agent.block_index, hash, id);
+    if (!filter_is_kept())
+        return;
+    /* The index has fewer slots than the filter has bytes, so one run holds all of this byte's. */
+    INDEX_RUN (entry, &agent.block_index, hash) {
+        if (entry->hash >> shift == hash >> shift)
+            bits |= blocks_filter_bits(entry->hash);
+    }
+    __atomic_store_n(&image.filter[hash >> shift], bits, __ATOMIC_RELAXED);
 }
 
 void blocks_attach(uint32_t id)
 {
-    uint32_t hash = hash_address(blocks_get(id)->address);
+    uintptr_t address = blocks_get(id)->address;
+    struct ledger_slot *slot = slots_find(address);
 
     blocks_get(id)->state = BLOCK_HEAP;
-    if (index_add(&agent.block_index, hash, id))
-        agent.filter[hash >> (32 - FILTER_BITS)] |= blocks_filter_bits(hash);
-    else
-        agent_stop(GAP_NO_SPACE);
+    blocks_index(address, id);
+    /* A slot's block that realloc has moved away is no longer at that address. */
+    if (slot && slot->state != SLOT_LISTED && !slots_change(slot, SLOT_IDLE, SLOT_LISTED))
+        slots_unbind(slot);
 }
 
-static void detach(uint32_t hash, uint32_t id)
+static void detach(uint32_t id)
 {
-    uint32_t byte = hash >> (32 - FILTER_BITS);
-    uint8_t bits = 0;
+    uintptr_t address = blocks_get(id)->address;
+    struct ledger_slot *slot = slots_find(address);
 
-    index_remove(&agent.block_index, hash, id);
+    blocks_unindex(address, id);
     blocks_get(id)->state = BLOCK_MOVING;
-    if (!filter_is_kept())
-        return;
-    /* The index has fewer slots than the filter has bytes, so one run holds all of this byte's. */
-    INDEX_RUN (slot, &agent.block_index, hash) {
-        if (slot->hash >> (32 - FILTER_BITS) == byte)
-            bits |= blocks_filter_bits(slot->hash);
-    }
-    __atomic_store_n(&agent.filter[byte], bits, __ATOMIC_RELAXED);
+    if (slot)
+        slots_change(slot, SLOT_LISTED, SLOT_IDLE);
 }
 
 uint32_t blocks_detach(uintptr_t address)
 {
     uint32_t hash = hash_address(address);
 
-    INDEX_RUN (slot, &agent.block_index, hash) {
-        uint32_t id = slot->id_plus_one - 1;
+    slots_list(slots_find(address));
+    INDEX_RUN (entry, &agent.block_index, hash) {
+        uint32_t id = entry->id_plus_one - 1;
 
-        if (slot->hash == hash && blocks_get(id)->address == address) {
-            detach(hash, id);
+        if (entry->hash == hash && id < FIRST_SLOT_ID && blocks_get(id)->address == address) {
+            detach(id);
             return id;
         }
     }
@@ -124,7 +174,7 @@ static void thin(uint32_t id)
         return;
     }
     if (block->state == BLOCK_HEAP)
-        detach(hash_address(block->address), id);
+        detach(id);
     blocks_remove(id);
 }
 

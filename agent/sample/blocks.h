@@ -7,20 +7,26 @@
 
 #define NO_BLOCK UINT32_MAX
 
-/* free must tell, without a lock or a write, that a pointer is no sample. The top 16 bits of its
- * hash pick a byte of the filter, which is zero for most. The next six pick one of 64 patterns of
- * four bits, and a sample's byte has the bits of its pattern. */
+/* The index of addresses also has the slots, with ids from here on. */
+enum { FIRST_SLOT_ID = 1 << 30 };
+
+/* free must tell, without a lock or a write, that a pointer is no sample. The top bits of its hash
+ * pick a byte of the filter, which is zero for most. Six others pick one of 64 patterns of four
+ * bits, and a sample's byte has the bits of its pattern. The filter grows with the samples, since a
+ * small process would otherwise touch every page of a large one. */
 
 extern INTERNAL const uint8_t blocks_patterns[64];
 
 static inline uint8_t blocks_filter_bits(uint32_t hash)
 {
-    return blocks_patterns[hash >> (32 - FILTER_BITS - 6) & 63];
+    return blocks_patterns[hash >> (32 - LAST_FILTER_BITS - 6) & 63];
 }
 
 static inline uint8_t blocks_filter_byte(const void *pointer)
 {
-    return agent.filter[hash_address((uintptr_t)pointer) >> (32 - FILTER_BITS)];
+    const uint8_t *filter = __atomic_load_n(&image.filter, __ATOMIC_CONSUME);
+
+    return filter[hash_address((uintptr_t)pointer) >> (uintptr_t)filter % FILTER_SLACK];
 }
 
 static inline bool blocks_may_hold(const void *pointer)
@@ -50,5 +56,9 @@ void blocks_set_probability(struct ledger_block *block, float probability);
 /* A heap block can be found by its address while it is attached. */
 void blocks_attach(uint32_t id);
 uint32_t blocks_detach(uintptr_t address);
+
+/* Add an id to the index and the filter, or take it from them. */
+void blocks_index(uintptr_t address, uint32_t id);
+void blocks_unindex(uintptr_t address, uint32_t id);
 
 #endif

@@ -116,6 +116,7 @@ static void guarded_failure(void *argument)
     const struct refusal *refusal = argument;
     bool cut;
 
+    agent.tick = 0; /* so that the figures at the failure include the slots */
     /* The failure is recorded even if the same shortage of memory has stopped the recording. */
     recording_begin();
     if (!agent.header || may_be_reporting(&agent.header->failure, refusal->call))

@@ -3,9 +3,12 @@
 #include "agent/process/guard.h"
 #include "agent/sample/activity.h"
 #include "agent/sample/blocks.h"
+#include "agent/sample/footprint.h"
 #include "agent/sample/mappings.h"
 #include "agent/sample/recording.h"
+#include "agent/sample/repeats.h"
 #include "agent/sample/sampler.h"
+#include "agent/sample/slots.h"
 #include "agent/sample/stacks.h"
 #include "agent/sample/threads.h"
 #include "lib/base/number.h"
@@ -18,31 +21,41 @@ static void release(uint32_t id, const struct event *event)
     activity_released(&block, stacks_intern(&event->caller, LEDGER_HEAP_RELEASE), event->call);
 }
 
+static uint32_t detach(uintptr_t address)
+{
+    uint32_t id = agent.phase == AGENT_RECORDING ? blocks_detach(address) : NO_BLOCK;
+
+    /* Another thread's slot would send every free of this address here. */
+    if (id == NO_BLOCK && agent.phase == AGENT_RECORDING)
+        slots_unbind(slots_find(address));
+    return id;
+}
+
 static void guarded_free(void *argument)
 {
     const struct event *event = argument;
-    uint32_t id = agent.phase == AGENT_RECORDING ? blocks_detach(event->old_address) : NO_BLOCK;
+    uint32_t id = detach(event->old_address);
 
     if (id != NO_BLOCK && recording_begin())
         release(id, event);
 }
 
-void record_free(struct event *event)
+void record_free(uintptr_t address, const struct registers *caller)
 {
-    guard_call_for_heap(guarded_free, event);
+    guard_call_for_heap(guarded_free, &(struct event){CALL_FREE, *caller, .old_address = address});
 }
 
 static void guarded_resize_begin(void *argument)
 {
     struct event *event = argument;
 
-    if (agent.phase == AGENT_RECORDING)
-        event->old_block = blocks_detach(event->old_address);
+    event->old_block = detach(event->old_address);
 }
 
 void record_resize_begin(struct event *event)
 {
-    guard_call_for_heap(guarded_resize_begin, event);
+    if (!repeats_resize_begin(event))
+        guard_call_for_heap(guarded_resize_begin, event);
 }
 
 /* A signal handler may have forked since the block was detached. */
@@ -75,6 +88,7 @@ static uint32_t add_sample(const struct event *event, enum ledger_stack_kind kin
     struct ledger_block block = {.address = event->address,
                                  .size = event->size,
                                  .born_us = agent.now_us,
+                                 .thinning = event->thinning,
                                  .state = kind == LEDGER_HEAP ? BLOCK_MOVING : BLOCK_MAPPING,
                                  .probability = (float)sampler_settle(event->size)};
     if (block.probability <= 0)
@@ -92,7 +106,7 @@ static uint32_t add_sample(const struct event *event, enum ledger_stack_kind kin
 static void guarded_allocation(void *argument)
 {
     const struct event *event = argument;
-    struct ledger_block old = {0};
+    struct ledger_block old = event->old_sample;
 
     if (!recording_begin())
         return;
@@ -114,6 +128,8 @@ static void guarded_allocation(void *argument)
     blocks_attach(id);
     if (old.size)
         activity_resized(&old, blocks_get(id));
+    repeats_learn(event, blocks_get(id)->stack, blocks_get(id)->probability);
+    footprint_update();
 }
 
 void record_allocation(struct event *event)

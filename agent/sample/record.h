@@ -11,11 +11,13 @@ struct event {
     uintptr_t address, old_address;
     size_t size, old_size;
     uint32_t old_block;             /* of a realloc, or NO_BLOCK */
-    struct ledger_block old_sample; /* of an mremap; its size is 0 if there was none */
+    int thinning;                   /* see repeats.h */
+    struct ledger_slot *old_slot;   /* of a realloc, or NULL */
+    struct ledger_block old_sample; /* of that slot or an mremap; its size is 0 if there was none */
 };
 
 /* A release is recorded before the real call: another thread may get the address at once. */
-void record_free(struct event *event);
+void record_free(uintptr_t address, const struct registers *caller);
 void record_unmapping(struct event *event);
 
 /* Around a realloc of a block that may be a sample. Between the two the block is still counted,

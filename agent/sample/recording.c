@@ -3,7 +3,9 @@
 #include "agent/ledger/writer.h"
 #include "agent/process/guard.h"
 #include "agent/sample/blocks.h"
+#include "agent/sample/footprint.h"
 #include "agent/sample/mappings.h"
+#include "agent/sample/slots.h"
 #include "agent/sample/stacks.h"
 #include "agent/stack/runtimes/settings.h"
 #include "agent/stack/walk.h"
@@ -24,6 +26,10 @@ bool recording_begin(void)
     if (agent.phase == AGENT_NO_LEDGER)
         guard_call_on_own_stack(create, NULL);
     agent.now_us = clock_now_us() - agent.started_us;
+    if (agent.phase != AGENT_RECORDING)
+        return false;
+    slots_list_if_due();
+    footprint_update();
     return agent.phase == AGENT_RECORDING;
 }
 

@@ -1,6 +1,5 @@
 #include "agent/sample/sampler.h"
 
-#include <string.h>
 #include <sys/resource.h>
 
 #include "agent/os/kernel.h"
@@ -8,42 +7,46 @@
 #include "agent/sample/recording.h"
 #include "lib/base/number.h"
 
-#define LN_2 0.6931471805599453
-
+enum { CERTAIN_INTERVALS = 20 }; /* a block of this many is missed twice in a billion */
 enum { DRAWS_PER_LIMIT_CHECK = 8, COUNT_BATCHES = 256, LARGEST_COUNT_BATCH = 65536 };
 
-/* In (0, 1]. The generator is SplitMix64. */
+/* In (0, 1]. */
 static double uniform(void)
 {
-    uint64_t bits = agent.random += 0x9e3779b97f4a7c15U;
-
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
-    return (double)(int64_t)(((bits ^ bits >> 31) >> 11) + 1) * 0x1p-53;
+    return (double)(int64_t)((sampler_random() >> 11) + 1) * 0x1p-53;
 }
 
 /* These two stand in for libm, which the agent would otherwise load into every process. */
 
-static double natural_log(double x)
+/* ln(1 + i/64), in units of 2^-24. */
+static const uint32_t logarithms[65] = {
+    0,        260117,   516263,   768556,   1017112,  1262040,  1503443,  1741421,  1976071,
+    2207485,  2435750,  2660951,  2883169,  3102482,  3318965,  3532691,  3743728,  3952143,
+    4158001,  4361364,  4562291,  4760840,  4957067,  5151025,  5342767,  5532342,  5719799,
+    5905184,  6088544,  6269921,  6449358,  6626896,  6802576,  6976434,  7148510,  7318838,
+    7487455,  7654394,  7819688,  7983370,  8145469,  8306018,  8465045,  8622579,  8778647,
+    8933277,  9086495,  9238326,  9388795,  9537927,  9685745,  9832271,  9977530,  10121541,
+    10264327, 10405907, 10546303, 10685534, 10823619, 10960577, 11096425, 11231183, 11364866,
+    11497493, 11629080};
+
+/* -mean * ln(u) for a uniform u, to within 3e-5 of the mean. It is worked out in integers, since
+ * outside the guard the program may have unmasked floating-point traps. */
+static inline uint64_t exponential(uint64_t random, uint64_t mean)
 {
-    uint64_t bits;
+    int halvings = __builtin_clzll(random | 1) + 1;
+    uint64_t fraction = random << (halvings - 1) << 1;
+    const uint32_t *below = &logarithms[fraction >> 58];
+    uint64_t between = (below[1] - below[0]) * (fraction << 6 >> 40) >> 24;
+    uint64_t log = (uint64_t)halvings * logarithms[64] - below[0] - between;
 
-    memcpy(&bits, &x, sizeof bits);
-    int exponent = (int)(bits >> 52) - 1023;
-    bits = (bits & (((uint64_t)1 << 52) - 1)) | (uint64_t)1023 << 52;
-    memcpy(&x, &bits, sizeof x);
-
-    double z = (x - 1) / (x + 1);
-    double s = z * z;
-    return exponent * LN_2 +
-           2 * z * (1 + s * (1. / 3 + s * (1. / 5 + s * (1. / 7 + s * (1. / 9 + s / 11)))));
+    return (uint64_t)((unsigned __int128)log * mean >> 24);
 }
 
 static double one_minus_exp_of_minus(double x)
 {
     int halvings = 0;
 
-    if (x > 20)
+    if (x > CERTAIN_INTERVALS)
         return 1;
     for (; x > 1. / 64; x /= 2)
         halvings++;
@@ -56,6 +59,19 @@ static double one_minus_exp_of_minus(double x)
 static double probability_at(uint64_t interval, uint64_t size)
 {
     return interval ? one_minus_exp_of_minus((double)size / (double)interval) : 1;
+}
+
+float sampler_probability(uint64_t size)
+{
+    if (size / CERTAIN_INTERVALS > thread.interval)
+        return 1;
+
+    struct float_state floats = arch_float_enter();
+    volatile uint64_t masked_size = size; /* so that no arithmetic moves out from between the two */
+    volatile float probability = (float)probability_at(thread.interval, masked_size);
+
+    arch_float_leave(floats);
+    return probability;
 }
 
 double sampler_thin_to(double wanted, double probability)
@@ -83,22 +99,33 @@ static bool small_requests_can_fail(void)
            kernel_limit(RLIMIT_DATA) != UINT64_MAX;
 }
 
+static inline void count_down_from(uint64_t bytes)
+{
+    thread.bytes_left = bytes;
+    thread.countdown = thread.sees_every_call ? 0 : bytes;
+    thread.armed = true;
+}
+
+void sampler_draw(uint64_t random)
+{
+    count_down_from(exponential(random, thread.interval) + 1);
+}
+
 static void arm(void *unused)
 {
     (void)unused;
     thread.interval = agent.interval;
-    if (agent.phase == AGENT_STOPPED)
-        thread.bytes_left = UINT64_MAX;
-    else if (agent.interval)
-        thread.bytes_left = (uint64_t)(-natural_log(uniform()) * (double)agent.interval) + 1;
-    else
-        thread.bytes_left = 0;
-
+    /* Seeded each time, since a forked child has its parent's thread. */
+    thread.random = hash_word(thread.random, agent.random++);
     if (agent.interval && !agent.checks_results && agent.draws++ % DRAWS_PER_LIMIT_CHECK == 0)
         agent.checks_results = small_requests_can_fail();
     thread.sees_every_call = agent.checks_results || is_counting();
-    thread.countdown = thread.sees_every_call ? 0 : thread.bytes_left;
-    thread.armed = true;
+    if (agent.phase == AGENT_STOPPED)
+        count_down_from(UINT64_MAX);
+    else if (agent.interval)
+        sampler_draw(sampler_random());
+    else
+        count_down_from(0);
 }
 
 double sampler_settle(uint64_t size)
@@ -128,10 +155,8 @@ static void count_call(void)
         guard_call(add_counted_calls, NULL);
 }
 
-bool sampler_takes(size_t size)
+bool sampler_decides(size_t size)
 {
-    bool countdown_ran_out = thread.armed && !thread.sees_every_call;
-
     thread.countdown = image.mode == IMAGE_OFF ? UINT64_MAX : 0;
     if (thread.busy)
         return false;
@@ -142,7 +167,7 @@ bool sampler_takes(size_t size)
     }
     if (is_counting())
         count_call();
-    if (countdown_ran_out || thread.bytes_left <= size) {
+    if (thread.bytes_left <= size) {
         thread.countdown = 0;
         thread.armed = false; /* until the sample is settled */
         return true;

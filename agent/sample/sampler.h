@@ -12,7 +12,32 @@ static inline bool sampler_is_due(size_t size)
 }
 
 /* Whether the allocation that was due is a sample. */
-bool sampler_takes(size_t size);
+bool sampler_decides(size_t size);
+
+static inline bool sampler_takes(size_t size)
+{
+    /* It is, if the countdown was drawn for nothing else. */
+    if (!thread.armed || thread.sees_every_call || thread.busy)
+        return sampler_decides(size);
+    thread.countdown = 0;
+    thread.armed = false; /* until the sample is settled */
+    return true;
+}
+
+/* SplitMix64, with a state of the thread's own. */
+static inline uint64_t sampler_random(void)
+{
+    uint64_t bits = thread.random += 0x9e3779b97f4a7c15U;
+
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+    return bits ^ bits >> 31;
+}
+
+/* For a sample that is settled without the guard: the chance that it had, and the next countdown.
+ */
+float sampler_probability(uint64_t size);
+void sampler_draw(uint64_t random);
 
 /* The rest is for use inside guard_call. */
 

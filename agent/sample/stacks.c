@@ -53,7 +53,7 @@ static void fill(struct ledger_stack *stack, uint32_t *frames, const struct trac
     __atomic_thread_fence(__ATOMIC_RELEASE);
     memset(&stack->zero_count, 0, sizeof *stack - offsetof(struct ledger_stack, zero_count));
     memcpy(frames, trace->frames, trace->depth * sizeof *frames);
-    stack->depth = (uint16_t)trace->depth;
+    stack->depth = (uint8_t)trace->depth;
     stack->cut = trace->cut;
     stack->hash = ledger_stack_hash(trace->frames, trace->depth, trace->kind);
     __atomic_store_n(&stack->kind, trace->kind, __ATOMIC_RELEASE);
@@ -101,9 +101,20 @@ void spread_add(struct ledger_spread *spread, uint64_t value, double count)
     spread_merge(spread, &(struct ledger_spread){count, value, value, sum});
 }
 
+bool stacks_pin(uint32_t id)
+{
+    struct ledger_stack *stack = stacks_get(id);
+
+    if (!stack->is_pinned && agent.pinned_stacks < agent.sections[LEDGER_STACKS].capacity / 8) {
+        stack->is_pinned = true;
+        agent.pinned_stacks++;
+    }
+    return stack->is_pinned;
+}
+
 static bool is_idle(const struct ledger_stack *stack)
 {
-    return stack->live_bytes == 0 && stack->live_count == 0 &&
+    return stack->live_bytes == 0 && stack->live_count == 0 && !stack->is_pinned &&
            (stack->peak_number != agent.header->status.peak_number || stack->bytes_at_peak == 0);
 }
 
@@ -286,7 +297,6 @@ static void change_live(const struct ledger_block *block, int sign)
     if (block->state != BLOCK_THREAD_STACK)
         change_totals(block->state == BLOCK_MAPPING ? LEDGER_MAPPING : LEDGER_HEAP, bytes, count);
     status->last_us = agent.now_us;
-    status->own_bytes = agent.own_bytes;
 }
 
 void stacks_add_live(const struct ledger_block *block)

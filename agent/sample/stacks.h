@@ -18,6 +18,9 @@ uint32_t stacks_intern(const struct registers *caller, enum ledger_stack_kind ki
 struct stack_reference stacks_refer(uint32_t id);
 uint32_t stacks_resolve(struct stack_reference reference, enum ledger_stack_kind kind);
 
+/* Keeps the stack from ever being recycled. False if too many are. */
+bool stacks_pin(uint32_t id);
+
 /* Never NULL, even for an id that was overwritten. */
 struct ledger_stack *stacks_get(uint32_t id);
 

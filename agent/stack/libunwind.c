@@ -35,6 +35,7 @@ static void *allocate(size_t size)
     if (size > HEAP_PAGES * kernel_page_size - start)
         give_up();
     heap.used += round_up(size, kernel_page_size);
+    agent.private_bytes += kernel_page_size; /* it writes to about the first page of each */
     return heap.base + start;
 }
 

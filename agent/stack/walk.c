@@ -20,6 +20,9 @@ struct call_site {
     struct frame_rule rule;
     uint32_t frame;
     bool is_agent, is_interpreter;
+    /* Nearly every frame has a fixed size, and saves its registers at fixed places within it. For
+     * those the rule is also given as offsets from sp. The size is 0 for any other. */
+    uint16_t size, pc_offset, fp_offset;
 };
 
 /* Unwind data can be wrong, so no word is read before its page is known to be readable. */
@@ -41,6 +44,37 @@ static void forget_call_sites(void)
     agent.rules.count = 0;
 }
 
+enum { FP_IS_KEPT = UINT16_MAX };
+
+static bool is_saved_within(struct recipe recipe, int32_t size)
+{
+    int32_t offset = recipe.offset + (recipe.base == FROM_CALLER_SP ? size : 0);
+
+    return recipe.stored && (recipe.base == FROM_SP || recipe.base == FROM_CALLER_SP) &&
+           offset >= 0 && offset < size && offset % sizeof(uintptr_t) == 0;
+}
+
+static uint16_t offset_within(struct recipe recipe, int32_t size)
+{
+    return (uint16_t)(recipe.offset + (recipe.base == FROM_CALLER_SP ? size : 0));
+}
+
+static void simplify(struct call_site *site)
+{
+    const struct frame_rule *rule = &site->rule;
+    int32_t size = rule->sp.offset;
+    bool keeps_fp = rule->fp.base == FROM_FP && !rule->fp.stored && rule->fp.offset == 0;
+
+    if (rule->kind != RULE_CALL || rule->sp.base != FROM_SP || rule->sp.stored ||
+        size >= FP_IS_KEPT || size % (int32_t)sizeof(uintptr_t) != 0 || site->is_interpreter ||
+        site->is_agent || !is_saved_within(rule->pc, size) ||
+        !(keeps_fp || is_saved_within(rule->fp, size)))
+        return;
+    site->size = (uint16_t)size;
+    site->pc_offset = offset_within(rule->pc, size);
+    site->fp_offset = keeps_fp ? FP_IS_KEPT : offset_within(rule->fp, size);
+}
+
 static void describe_call_site(void *argument)
 {
     struct call_site *site = argument;
@@ -57,6 +91,7 @@ static void describe_call_site(void *argument)
     if (site->rule.kind == RULE_UNKNOWN && runtime_keeps_frame_pointers())
         site->rule = FRAME_POINTER_RULE;
     arch_explain_signal_return(site->address + 1, &site->rule);
+    simplify(site);
     if (!table_has_room(&agent.rules, 1))
         forget_call_sites();
     struct call_site *kept = table_append(&agent.rules, 1);
@@ -66,7 +101,8 @@ static void describe_call_site(void *argument)
     }
 }
 
-static inline const struct call_site *find_call_site(uintptr_t address, struct call_site *scratch)
+static ALWAYS_INLINE const struct call_site *find_call_site(uintptr_t address,
+                                                            struct call_site *scratch)
 {
     INDEX_RUN (slot, &agent.rule_index, hash_address(address)) {
         const struct call_site *site =
@@ -111,8 +147,8 @@ static SLOW_PATH bool check_page(struct readable *readable, uintptr_t address)
     return true;
 }
 
-static inline bool follow(struct recipe recipe, const uintptr_t *bases, struct readable *readable,
-                          uintptr_t *value)
+static ALWAYS_INLINE bool follow(struct recipe recipe, const uintptr_t *bases,
+                                 struct readable *readable, uintptr_t *value)
 {
     uintptr_t address = bases[recipe.base] + (uintptr_t)(intptr_t)recipe.offset;
 
@@ -127,12 +163,12 @@ static inline bool follow(struct recipe recipe, const uintptr_t *bases, struct r
     return true;
 }
 
-static inline bool step(const struct frame_rule *rule, struct readable *readable,
-                        struct registers *registers)
+static ALWAYS_INLINE bool step(const struct frame_rule *rule, struct readable *readable,
+                               struct registers *registers)
 {
     uintptr_t bases[RULE_BASE_COUNT + 1] = {registers->sp, registers->fp};
 
-    if (rule->kind < RULE_CALL || !follow(rule->sp, bases, readable, &bases[FROM_CALLER_SP]) ||
+    if (!follow(rule->sp, bases, readable, &bases[FROM_CALLER_SP]) ||
         (bases[FROM_CALLER_SP] <= registers->sp && rule->kind != RULE_SIGNAL))
         return false;
     registers->sp = bases[FROM_CALLER_SP];
@@ -140,8 +176,88 @@ static inline bool step(const struct frame_rule *rule, struct readable *readable
            follow(rule->fp, bases, readable, &registers->fp);
 }
 
-uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t capacity, bool *cut)
+/* Steps over simple frames that are known already, while they lie within the thread's own stack.
+ * Returns where the next frame goes. */
+static inline uint32_t *skim(struct registers *registers, uintptr_t *address, uintptr_t stack_top,
+                             uint32_t *frames, const uint32_t *last)
 {
+    const struct index index = agent.rule_index;
+    const struct call_site *sites = agent.rules.items;
+    uintptr_t sp = registers->sp;
+    uintptr_t fp = registers->fp;
+    uintptr_t at = *address;
+
+    while (frames < last) {
+        const struct index_slot *entry = index_home(&index, hash_address(at));
+
+        while (entry->id_plus_one && sites[entry->id_plus_one - 1].address != at)
+            entry = index_after(&index, entry);
+        if (!entry->id_plus_one)
+            break;
+        const struct call_site *site = &sites[entry->id_plus_one - 1];
+        if (site->size == 0 || sp + site->size > stack_top)
+            break;
+        uintptr_t pc = *(const uintptr_t *)(sp + site->pc_offset);
+        if (pc == 0)
+            break;
+        if (site->fp_offset != FP_IS_KEPT)
+            fp = *(const uintptr_t *)(sp + site->fp_offset);
+        *frames++ = site->frame;
+        sp += site->size;
+        at = (pc - 1) & ARCH_ADDRESS_MASK;
+    }
+    registers->sp = sp;
+    registers->fp = fp;
+    *address = at;
+    return frames;
+}
+
+/* Most code uses the frame pointer as just another register, so a trail gets its value only when a
+ * rule goes by it. */
+struct tracker {
+    struct trail *trail;
+    enum { FP_AT_START, FP_SAVED, FP_NOTED } fp_state;
+    uintptr_t fp_address;
+};
+
+static void note_word(struct trail *trail, const struct readable *readable, uintptr_t address)
+{
+    if (address - readable->stack < readable->stack_size)
+        trail_note(trail, address, *(const uintptr_t *)address);
+    else
+        trail->is_broken = true;
+}
+
+static uintptr_t address_of(struct recipe recipe, const uintptr_t *bases)
+{
+    return (bases[recipe.base] + (uintptr_t)(intptr_t)recipe.offset) & ~(sizeof(uintptr_t) - 1);
+}
+
+static void track_step(struct tracker *tracker, const struct frame_rule *rule,
+                       const struct readable *readable, const uintptr_t *bases)
+{
+    bool keeps_fp = rule->fp.base == FROM_FP && !rule->fp.stored;
+
+    if (rule->sp.base == FROM_FP || rule->pc.base == FROM_FP ||
+        (rule->fp.base == FROM_FP && !keeps_fp)) {
+        tracker->trail->needs_fp |= tracker->fp_state == FP_AT_START;
+        if (tracker->fp_state == FP_SAVED)
+            note_word(tracker->trail, readable, tracker->fp_address);
+        tracker->fp_state = FP_NOTED;
+    }
+    if (rule->sp.stored)
+        note_word(tracker->trail, readable, address_of(rule->sp, bases));
+    note_word(tracker->trail, readable, address_of(rule->pc, bases));
+    if (!keeps_fp) {
+        tracker->fp_state = rule->fp.stored ? FP_SAVED : FP_NOTED;
+        tracker->fp_address = address_of(rule->fp, bases);
+    }
+}
+
+static ALWAYS_INLINE uint32_t walk(const struct registers *start, uint32_t *frames,
+                                   uint32_t capacity, bool *cut, struct trail *trail)
+{
+    struct tracker tracker = {trail};
     uint32_t unloads = __atomic_load_n(&image.unloads, __ATOMIC_ACQUIRE);
     struct registers registers = *start;
     struct readable readable = find_own_stack(registers.sp);
@@ -159,10 +275,16 @@ uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t ca
     }
 
     for (int steps = 0; steps < 2 * LEDGER_MAX_DEPTH; steps++) {
+        if (!trail && registers.sp - readable.stack < readable.stack_size &&
+            registers.sp % sizeof(uintptr_t) == 0)
+            depth = (uint32_t)(skim(&registers, &address, readable.stack + readable.stack_size,
+                                    frames + depth, frames + capacity - 1) -
+                               frames);
+
         const struct call_site *site = find_call_site(address & ARCH_ADDRESS_MASK, &scratch);
 
         if (site->is_interpreter && interpreter_frames++ == INTERPRETER_FRAMES) {
-            uint32_t script_depth = runtime_frames(frames + depth, capacity - depth, cut);
+            uint32_t script_depth = runtime_frames(frames + depth, capacity - depth, cut, trail);
 
             if (script_depth > 0)
                 return depth + script_depth;
@@ -170,9 +292,36 @@ uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t ca
         frames[depth] = site->frame;
         depth += !site->is_agent;
         *cut = site->rule.kind != RULE_OUTERMOST;
-        if (depth == capacity || !step(&site->rule, &readable, &registers) || registers.pc == 0)
+        if (depth == capacity || site->rule.kind < RULE_CALL)
+            break;
+
+        struct registers before = registers;
+        bool has_stepped = step(&site->rule, &readable, &registers);
+        if (trail && has_stepped)
+            track_step(&tracker, &site->rule, &readable,
+                       (uintptr_t[RULE_BASE_COUNT + 1]){before.sp, before.fp, registers.sp});
+        else if (trail)
+            trail->is_broken = true;
+        if (!has_stepped || registers.pc == 0)
             break;
         address = registers.pc - (site->rule.kind != RULE_SIGNAL);
     }
     return depth;
+}
+
+uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t capacity, bool *cut)
+{
+    return walk(start, frames, capacity, cut, NULL);
+}
+
+bool walk_trail(const struct registers *start, struct trail *trail)
+{
+    bool cut;
+
+    trail->start = *start;
+    walk(start, agent.frames, LEDGER_MAX_DEPTH, &cut, trail);
+    trail->unloads = agent.unloads_seen;
+    if (!trail->script_thread)
+        trail->native_count = trail->count;
+    return !trail->is_broken;
 }

@@ -3,12 +3,29 @@
 #ifndef MALT_DUMP_AGENT_STACK_WALK_H
 #define MALT_DUMP_AGENT_STACK_WALK_H
 
-#include "agent/process/state.h"
+#include "agent/stack/runtimes/runtime.h"
+#include "agent/stack/trail.h"
 
 bool walk_open(void);
 
 /* Fills frames, innermost first, and returns how many. start's pc is a return address. *cut tells
  * whether the stack goes on past them. */
 uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t capacity, bool *cut);
+
+/* Walks only to fill a trail, which has its words and capacity. False if it is of no use. */
+bool walk_trail(const struct registers *start, struct trail *trail);
+
+/* Whether a walk would find what it did for this thread's trail. Needs no guard. */
+static inline bool walk_would_repeat(const struct trail *trail, const struct registers *start)
+{
+    const struct trail_word *scripts = trail->words + trail->native_count;
+
+    return trail->start.pc == start->pc && trail->start.sp == start->sp &&
+           (!trail->needs_fp || trail->start.fp == start->fp) &&
+           trail->unloads == __atomic_load_n(&image.unloads, __ATOMIC_RELAXED) &&
+           trail_words_hold(trail->words, scripts) &&
+           (!trail->script_thread || (runtime_steady_thread() == trail->script_thread &&
+                                      trail_words_hold(scripts, trail->words + trail->count)));
+}
 
 #endif

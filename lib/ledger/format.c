@@ -23,6 +23,7 @@ static const struct {
     [LEDGER_THREADS] = {sizeof(struct ledger_thread), 256, 4096},
     [LEDGER_THREAD_STACKS] = {sizeof(struct ledger_thread_stack), 1 << 14, 1 << 14},
     [LEDGER_SEGMENTS] = {sizeof(struct ledger_segment), 2048, 2048},
+    [LEDGER_SLOTS] = {sizeof(struct ledger_slot), 256 * LEDGER_SLOTS_PER_THREAD, 1},
 };
 
 uint64_t ledger_layout(bool exact, struct ledger_extent extents[LEDGER_SECTION_COUNT])

@@ -16,7 +16,7 @@
 #include "lib/ledger/heap.h"
 #include "lib/ledger/history.h"
 
-#define LEDGER_MAGIC 0x03524547444c444dU /* "MDLDGER" and a version */
+#define LEDGER_MAGIC 0x04524547444c444dU /* "MDLDGER" and a version */
 #define LEDGER_PREFIX "ledger-"
 
 enum {
@@ -27,6 +27,7 @@ enum {
     LEDGER_COMMAND_SIZE = 256,
     LEDGER_CGROUP_SIZE = 384,
     LEDGER_THREAD_BLOCKS = 4096, /* the part of LEDGER_BLOCKS that is kept for threads' stacks */
+    LEDGER_SLOTS_PER_THREAD = 16,
 };
 
 enum ledger_section {
@@ -40,6 +41,7 @@ enum ledger_section {
     LEDGER_THREADS,
     LEDGER_THREAD_STACKS,
     LEDGER_SEGMENTS,
+    LEDGER_SLOTS,
     LEDGER_SECTION_COUNT
 };
 
@@ -109,7 +111,8 @@ static inline bool ledger_kind_is_release(unsigned kind)
 struct ledger_stack {
     uint32_t first_frame;
     uint32_t hash;
-    uint16_t depth;
+    uint8_t depth;
+    uint8_t is_pinned; /* it is never recycled, since a slot may name it at any time */
     uint8_t kind;
     uint8_t cut; /* the outer frames are missing */
     uint32_t zero_count;
@@ -140,14 +143,34 @@ enum ledger_block_state {
     BLOCK_THREAD_STACK,
 };
 
-/* A live sample. It stands for size / probability bytes. */
+enum { LEDGER_UNCOUNTED = 63 };
+
+/* A live sample. It stands for size / probability bytes. In the totals of calls it counts
+ * 2^thinning times, or not at all if that is LEDGER_UNCOUNTED. */
 struct ledger_block {
     uint64_t address;
     uint64_t size;
-    uint64_t born_us : 61;
+    uint64_t born_us : 55;
+    uint64_t thinning : 6;
     uint64_t state : 3;
     uint32_t stack;
     float probability;
+};
+
+enum ledger_slot_state {
+    SLOT_IDLE,   /* the block at its address, if there is one, is no sample */
+    SLOT_LIVE,   /* it holds that sample */
+    SLOT_MOVING, /* likewise, and realloc is working on it */
+    SLOT_LISTED, /* that sample is among the blocks */
+};
+
+/* A heap block of a hot loop. No stack's totals include it: the reader adds it to them. */
+struct ledger_slot {
+    uint64_t address, size, born_us;
+    uint32_t stack;
+    float probability;
+    uint8_t state;
+    uint8_t unused[31]; /* a cache line each */
 };
 
 /* A file in memory (tmpfs, memfd, POSIX shared memory) that was mapped shared and writable, with
@@ -274,7 +297,8 @@ struct ledger_status {
     uint64_t live_bytes, peak_bytes, peak_number;
     uint64_t allocated_bytes;
     double live_count;
-    uint64_t own_bytes;  /* the agent's tables and this file */
+    /* What the agent costs the cgroup: this file, and the other two. */
+    uint64_t own_bytes, own_private_bytes, own_kernel_bytes;
     uint64_t last_us;    /* since started_us, like every time below */
     uint64_t call_count; /* counted only for on-alloc-count */
     uint32_t gaps;
@@ -329,6 +353,17 @@ static inline uint64_t ledger_file_stamp(const struct stat *file)
         hash_word(hash_word(1, (uint64_t)file->st_size), (uint64_t)file->st_mtim.tv_sec);
 
     return hash_word(hash, (uint64_t)file->st_mtim.tv_nsec) >> 16;
+}
+
+static inline struct ledger_block ledger_slot_block(const struct ledger_slot *slot)
+{
+    return (struct ledger_block){.address = slot->address,
+                                 .size = slot->size,
+                                 .born_us = slot->born_us,
+                                 .thinning = LEDGER_UNCOUNTED,
+                                 .state = BLOCK_HEAP,
+                                 .stack = slot->stack,
+                                 .probability = slot->probability};
 }
 
 /* The bytes that a sample stands for. */

@@ -22,7 +22,7 @@ void history_record(struct history *history, uint64_t time_us, uint64_t bytes)
             history->kib[i] = history->kib[2 * i + 1];
         history->last_slot = HISTORY_LENGTH / 2 - 1;
     }
-    slot = min(slot, HISTORY_LENGTH - 1);
+    slot = clamp(slot, history->last_slot % HISTORY_LENGTH, HISTORY_LENGTH - 1);
     history->doublings = doublings;
     hold_value_until(history, (uint32_t)slot);
     history->kib[slot] = (uint32_t)min(bytes >> 10, UINT32_MAX);

@@ -13,7 +13,8 @@ struct history {
     uint32_t last_slot;
 };
 
-/* Notes that the value became `bytes` at that time. Safe on a history that holds garbage. */
+/* Notes that the value became `bytes` at that time. A time before the latest counts as that.
+ * Safe on a history that holds garbage. */
 void history_record(struct history *history, uint64_t time_us, uint64_t bytes);
 
 static inline uint64_t history_slot_us(const struct history *history)

@@ -22,8 +22,10 @@ static bool is_count(double count)
 static bool is_status(const struct ledger_status *status)
 {
     return status->live_bytes < IMPOSSIBLE_LIVE && status->peak_bytes < IMPOSSIBLE_LIVE &&
-           status->own_bytes < IMPOSSIBLE_LIVE && status->anonymous_bytes < IMPOSSIBLE_LIVE &&
-           status->interval < IMPOSSIBLE_TOTAL && status->peak_resident_bytes < IMPOSSIBLE_LIVE &&
+           status->own_bytes < IMPOSSIBLE_LIVE && status->own_private_bytes < IMPOSSIBLE_LIVE &&
+           status->own_kernel_bytes < IMPOSSIBLE_LIVE &&
+           status->anonymous_bytes < IMPOSSIBLE_LIVE && status->interval < IMPOSSIBLE_TOTAL &&
+           status->peak_resident_bytes < IMPOSSIBLE_LIVE &&
            status->locked_bytes < IMPOSSIBLE_LIVE && status->last_us < IMPOSSIBLE_TIME &&
            status->ended_us < IMPOSSIBLE_TIME && status->end <= LEDGER_EXECED &&
            status->gaps < GAP_DAMAGED && is_count(status->live_count) &&
@@ -239,6 +241,43 @@ static void drop_unusable_segments(struct ledger *ledger)
     counts[LEDGER_SEGMENTS] = kept;
 }
 
+static bool is_block(const struct ledger *ledger, const struct ledger_block *block)
+{
+    return block->state != BLOCK_UNUSED && block->state <= BLOCK_THREAD_STACK &&
+           block->stack < ledger->header.counts[LEDGER_STACKS] && block->size > 0 &&
+           block->size < IMPOSSIBLE_LIVE && block->address < IMPOSSIBLE_TOTAL &&
+           block->probability <= 1 &&
+           (double)block->size < block->probability * (double)IMPOSSIBLE_LIVE;
+}
+
+/* Keeps the slots that hold a block, and adds each to its stack. */
+static void take_in_slots(struct ledger *ledger)
+{
+    struct ledger_status *status = &ledger->header.status;
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < ledger->header.counts[LEDGER_SLOTS]; i++) {
+        const struct ledger_slot *slot = &ledger->slots[i];
+        struct ledger_block block = ledger_slot_block(slot);
+
+        if ((slot->state != SLOT_LIVE && slot->state != SLOT_MOVING) || !is_block(ledger, &block) ||
+            slot->born_us >= IMPOSSIBLE_TIME || ledger->stacks[block.stack].kind != LEDGER_HEAP)
+            continue;
+        struct ledger_stack *stack = &ledger->stacks[block.stack];
+        uint64_t weight = ledger_block_weight(&block);
+
+        stack->live_bytes += weight;
+        stack->live_count += 1.0 / block.probability;
+        stack->live_variance += (1.0 - block.probability) * (double)weight * (double)weight;
+        stack->max_live_bytes = max(stack->max_live_bytes, stack->live_bytes);
+        history_record(&stack->history, block.born_us, stack->live_bytes);
+        status->live_bytes += weight;
+        status->live_count += 1.0 / block.probability;
+        ledger->slots[kept++] = *slot;
+    }
+    ledger->header.counts[LEDGER_SLOTS] = kept;
+}
+
 struct ledger *ledger_load(int fd)
 {
     struct ledger *ledger = memory_zeroed(1, sizeof *ledger);
@@ -263,11 +302,13 @@ struct ledger *ledger_load(int fd)
     ledger->tallies = read_section(fd, ledger, LEDGER_TALLIES);
     ledger->threads = read_section(fd, ledger, LEDGER_THREADS);
     ledger->segments = read_section(fd, ledger, LEDGER_SEGMENTS);
+    ledger->slots = read_section(fd, ledger, LEDGER_SLOTS);
 
     bool intact = check_stacks(fd, ledger);
     intact &= check_names(ledger);
     intact &= check_activity(ledger);
     drop_unusable_segments(ledger);
+    take_in_slots(ledger);
     if (!intact)
         ledger->header.status.gaps |= GAP_DAMAGED;
     return ledger;
@@ -308,6 +349,7 @@ void ledger_destroy(struct ledger *ledger)
     free(ledger->tallies);
     free(ledger->threads);
     free(ledger->segments);
+    free(ledger->slots);
     free(ledger);
 }
 
@@ -323,13 +365,14 @@ void ledger_each_block(int fd, const struct ledger *ledger, ledger_block_fn *vis
             read_items(fd, &ledger->header, LEDGER_BLOCKS, first, count, &unused);
 
         for (const struct ledger_block *block = blocks; block < blocks + count; block++)
-            if (block->state != BLOCK_UNUSED && block->state <= BLOCK_THREAD_STACK &&
-                block->stack < ledger->header.counts[LEDGER_STACKS] && block->size > 0 &&
-                block->size < IMPOSSIBLE_LIVE && block->address < IMPOSSIBLE_TOTAL &&
-                block->probability <= 1 &&
-                (double)block->size < block->probability * (double)IMPOSSIBLE_LIVE)
+            if (is_block(ledger, block))
                 visit(block, context);
         free(blocks);
+    }
+    for (uint32_t i = 0; i < ledger->header.counts[LEDGER_SLOTS]; i++) {
+        struct ledger_block block = ledger_slot_block(&ledger->slots[i]);
+
+        visit(&block, context);
     }
 }
 

@@ -15,6 +15,7 @@ struct ledger {
     struct ledger_tally *tallies;
     struct ledger_thread *threads;
     struct ledger_segment *segments; /* in no particular order */
+    struct ledger_slot *slots;       /* those that hold a block */
     size_t size;                     /* of this copy */
     bool is_rewound;                 /* its stacks are of an earlier time than its blocks */
 };

@@ -1,11 +1,11 @@
 # shellcheck shell=bash
 # For tests that run the agent alone, and read its ledger.
 
-# [ALLOCATOR=LIBRARY] recorded INTERVAL COMMAND...: leaves the command's output in ./printed, and its
+# [ALLOCATOR=LIBRARY] [STATUS=N] recorded INTERVAL COMMAND...: leaves the command's output in ./printed, and its
 # ledger in ./report.json.
 recorded() {
     rm -f spool/*
-    LD_PRELOAD="$AGENT ${ALLOCATOR-}" MALT_DUMP_SPOOL=spool MALT_DUMP_AGENT=$1:1:0:0:0:0 "${@:2}" >printed
+    LD_PRELOAD="$AGENT ${ALLOCATOR-}" MALT_DUMP_SPOOL=spool MALT_DUMP_AGENT=$1:1:0:0:0:0 "${@:2}" >printed || [[ $? == "${STATUS-}" ]]
     "$BUILD_DIR/tests/agent/show-ledger" spool/ledger-* >report.json
 }
 

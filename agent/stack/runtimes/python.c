@@ -1,6 +1,6 @@
 /* CPython's frames, from 3.6 to 3.15. The interpreter is neither linked nor asked to do anything:
  * the thread's frames are read without the GIL, and through the kernel, so that no bad pointer can
- * fault. */
+ * fault. A trail is compared directly, but only by a thread that holds the GIL. */
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -14,6 +14,7 @@
 
 extern IF_PRESENT const char *Py_GetVersion(void);
 extern IF_PRESENT void *PyGILState_GetThisThreadState(void);
+extern IF_PRESENT int PyGILState_Check(void);
 extern IF_PRESENT char PyCode_Type[];
 
 enum {
@@ -107,7 +108,7 @@ static uint32_t frame_for(struct activation activation, const uint8_t *code)
 static const uint8_t *read_frame(struct window *window, uintptr_t frame)
 {
     uintptr_t end =
-        frame + (uintptr_t)(layout->frame_owner == PYTHON_NONE ? layout->frame_instruction + 4
+        frame + (uintptr_t)(layout->frame_owner == PYTHON_NONE ? layout->frame_instruction + 8
                                                                : layout->frame_owner + 1);
 
     if (frame < window->start || end > window->end || end < frame) {
@@ -137,16 +138,27 @@ static uintptr_t thread_state(const struct script_frames *reading)
     return state;
 }
 
+static uintptr_t follow(struct trail *trail, uintptr_t object, int offset)
+{
+    uintptr_t word = object ? peek_word(object + (uintptr_t)offset) : 0;
+
+    if (trail && word)
+        trail_note(trail, object + (uintptr_t)offset, word);
+    return word;
+}
+
 static uintptr_t innermost_frame(const struct script_frames *reading)
 {
-    uintptr_t at = thread_state(reading);
+    struct trail *trail = reading->trail;
+    uintptr_t at = follow(trail, thread_state(reading), layout->thread_frame);
 
-    if (!at || !peek(at + (uintptr_t)layout->thread_frame, &at, sizeof at))
-        return 0;
-    if (layout->cframe_frame != PYTHON_NONE &&
-        !peek(at + (uintptr_t)layout->cframe_frame, &at, sizeof at))
-        return 0;
-    return at;
+    return layout->cframe_frame == PYTHON_NONE ? at : follow(trail, at, layout->cframe_frame);
+}
+
+static void note_field(struct trail *trail, uintptr_t object, const uint8_t *copy, int offset)
+{
+    if (trail)
+        trail_note(trail, object + (uintptr_t)offset, word_at(copy, offset));
 }
 
 static uint32_t list_activations(struct activation *activations, struct script_frames *reading)
@@ -174,6 +186,9 @@ static uint32_t list_activations(struct activation *activations, struct script_f
         activation.is_generator = owner == GENERATOR_OWNER;
         if (owner < FIRST_SHIM_OWNER)
             activations[count++] = activation;
+        note_field(reading->trail, frame, bytes, layout->frame_code);
+        note_field(reading->trail, frame, bytes, layout->frame_instruction);
+        note_field(reading->trail, frame, bytes, layout->frame_previous);
         frame = word_at(bytes, layout->frame_previous);
     }
     reading->cut = frame != 0;
@@ -213,8 +228,19 @@ static void read_frames(struct script_frames *reading)
         if (!is_hidden(activations[i], code) &&
             !(reading->frames[shown++] = frame_for(activations[i], code)))
             return;
+        if (i == 0 || activations[i].code != activations[i - 1].code) {
+            note_field(reading->trail, activations[i].code, code, layout->code_file);
+            note_field(reading->trail, activations[i].code, code, layout->code_name);
+            note_field(reading->trail, activations[i].code, code, layout->code_lines);
+        }
     }
     reading->count = shown;
 }
 
-const struct runtime python_runtime = {detect, read_frames};
+/* At exit, Python frees the frames of the threads that do not hold the GIL. */
+static uintptr_t steady_thread(void)
+{
+    return PyGILState_Check && PyGILState_Check() ? (uintptr_t)PyGILState_GetThisThreadState() : 0;
+}
+
+const struct runtime python_runtime = {detect, read_frames, .steady_thread = steady_thread};

@@ -53,12 +53,24 @@ static void read_frames(void *reading)
         detected->read_frames(reading);
 }
 
-uint32_t runtime_frames(uint32_t *frames, uint32_t capacity, bool *cut)
+uintptr_t runtime_steady_thread(void)
+{
+    return detected->steady_thread ? detected->steady_thread() : 0;
+}
+
+uint32_t runtime_frames(uint32_t *frames, uint32_t capacity, bool *cut, struct trail *trail)
 {
     struct script_frames reading = {.capacity = (uint32_t)min(capacity, LEDGER_MAX_DEPTH)};
 
     reading.frames = frames;
+    reading.trail = trail;
+    if (trail) {
+        trail->native_count = trail->count;
+        trail->script_thread = runtime_steady_thread();
+    }
     guard_call_on_own_stack(read_frames, &reading);
+    if (trail && (!trail->script_thread || reading.count == 0))
+        trail->is_broken = true;
     *cut = reading.cut;
     return reading.count;
 }

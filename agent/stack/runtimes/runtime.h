@@ -3,7 +3,7 @@
 #ifndef MALT_DUMP_AGENT_STACK_RUNTIMES_RUNTIME_H
 #define MALT_DUMP_AGENT_STACK_RUNTIMES_RUNTIME_H
 
-#include "agent/process/state.h"
+#include "agent/stack/trail.h"
 
 /* For an interpreter's symbols, whose address is 0 in any other program. */
 #define IF_PRESENT __attribute__((weak, visibility("default")))
@@ -13,6 +13,7 @@ struct script_frames {
     uint32_t capacity, count;
     bool cut;
     bool is_of_main_thread; /* which is not this one, and may be running */
+    struct trail *trail;    /* if set, gets each word that the frames depend on */
 };
 
 /* How a process that fails is ending. */
@@ -35,6 +36,10 @@ struct runtime {
      * was detected. */
     bool (*ended_at_limit)(const struct runtime_end *end, struct heap_counters *heap);
 
+    /* For an interpreter that fills trails. Its state of this thread, or 0 unless no other thread
+     * can free this one's frames at present. Needs no guard. */
+    uintptr_t (*steady_thread)(void);
+
     bool aborts_at_limit;
     bool keeps_frame_pointers; /* in code that has no unwind data */
 };
@@ -49,8 +54,11 @@ bool runtime_is_main_thread(void);
 bool runtime_keeps_frame_pointers(void);
 bool runtime_may_abort_at_limit(void);
 
-/* Inside guard_call, for a thread that is running that code. Returns how many frames it filled. */
-uint32_t runtime_frames(uint32_t *frames, uint32_t capacity, bool *cut);
+/* Inside guard_call, for a thread that is running that code. Returns how many frames it filled.
+ * trail may be NULL. */
+uint32_t runtime_frames(uint32_t *frames, uint32_t capacity, bool *cut, struct trail *trail);
+
+uintptr_t runtime_steady_thread(void);
 
 /* Inside guard_call, for a stack with no script frames. If this is a library's own thread, appends
  * those that the main thread is running, and returns the new depth. They are of this moment, and

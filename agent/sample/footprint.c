@@ -1,0 +1,48 @@
+#include "agent/sample/footprint.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "lib/base/number.h"
+
+/* The linker's bounds of the agent's zeroed data. */
+extern INTERNAL char __bss_start[], _end[];
+
+/* What the kernel charges for a mapping's records, and for the ledger's inode and index. */
+enum { MAPPING_BYTES = 320, FILE_BYTES = 4096 };
+
+static uint64_t resident_static_bytes(void)
+{
+    unsigned char residence[128];
+    uintptr_t start = (uintptr_t)__bss_start & ~(kernel_page_size - 1);
+    size_t pages = min(round_up((uintptr_t)_end - start, kernel_page_size) / kernel_page_size,
+                       sizeof residence);
+    uint64_t bytes = 0;
+
+    if (syscall(SYS_mincore, start, pages * kernel_page_size, residence) < 0)
+        return 0;
+    while (pages-- > 0)
+        bytes += (residence[pages] & 1) * kernel_page_size;
+    return bytes;
+}
+
+/* The tables lie apart from the program's mappings, under page tables of their own. */
+static uint64_t kernel_bytes(void)
+{
+    uint64_t span_of_page_table = kernel_page_size / sizeof(void *) * kernel_page_size;
+    uint64_t bytes = FILE_BYTES + (agent.placed_bytes / span_of_page_table + 1) * kernel_page_size;
+
+    for (int i = 0; i < MAX_REGIONS; i++)
+        bytes += agent.regions[i].base ? MAPPING_BYTES : 0;
+    return bytes;
+}
+
+void footprint_measure(void)
+{
+    struct ledger_status *status = &agent.header->status;
+
+    agent.measured_bytes = agent.shared_bytes + agent.private_bytes;
+    status->own_private_bytes = agent.private_bytes + resident_static_bytes();
+    status->own_kernel_bytes = kernel_bytes();
+    status->own_bytes = agent.shared_bytes + status->own_private_bytes + status->own_kernel_bytes;
+}
