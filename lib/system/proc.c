@@ -264,3 +264,16 @@ uint64_t proc_read_setting(const char *name)
     file_read_in("/proc/sys", name, text, sizeof text);
     return strtoull(text, NULL, 10);
 }
+
+void proc_offer_to_oom_killer(bool is_offered)
+{
+    static char before[16];
+    int fd = open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);
+    const char *score = is_offered ? "1000" : before;
+
+    if (!before[0])
+        file_reread(fd, before, sizeof before);
+    if (pwrite(fd, score, strlen(score), 0) < 0)
+        before[0] = '\0';
+    file_close(fd);
+}

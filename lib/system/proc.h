@@ -35,6 +35,10 @@ struct proc_status {
     char cpus[64], memory_nodes[32];
 };
 
+/* Makes the caller, and the children that it forks, the OOM killer's first choice, or undoes that.
+ */
+void proc_offer_to_oom_killer(bool is_offered);
+
 int proc_open(pid_t pid, const char *name);
 
 /* As pread, but zeroes the buffer first. The kernel holds a process's memory while it copies out of

@@ -23,7 +23,8 @@
 /* Past this many, a dump takes the place of the one before it in the record. Profiles stay. */
 enum { MAX_DUMPS_IN_RECORD = 24, NAMING_SECONDS = 60, SHARE_OF_ROOM_FOR_NAMING = 4 };
 
-/* For the node that failed to say so, when its failure has already ended this node's tasks. */
+/* For the node that failed to say so, when its failure has already had this node's tasks killed.
+ * Tasks that ended in any other way, as after an ordinary error, are not kept waiting. */
 enum { PEER_WAIT_US = 1500000 };
 
 static void complain(const struct state *state, struct error *err, const char *consequence)
@@ -310,7 +311,8 @@ void dump_write(const struct dumper *dumper, struct state *copy, struct event *e
     if (event->trigger == TRIGGER_STATUS && is_snapshot_requested(&state->written))
         event->trigger = TRIGGER_SNAPSHOT;
     capture_take(&capture, copy, dumper->ledger_fds, dumper->spool, event);
-    if (event->trigger == TRIGGER_PEER && !peers_await_failure_mark(state, PEER_WAIT_US)) {
+    if (event->trigger == TRIGGER_PEER &&
+        !peers_await_failure_mark(state, state->ending == ENDED_BY_SIGKILL ? PEER_WAIT_US : 0)) {
         event->is_done = true;
         return;
     }

@@ -23,7 +23,7 @@ struct watcher {
     struct state *state;
     struct pollfd sources[SOURCE_COUNT];
     int memory_events_fd;
-    bool must_survey, must_quit;
+    bool must_survey, must_quit, gives_way;
     uint64_t pause_us, spool_stamp;
     struct pace pace;
     struct actor actor;
@@ -145,6 +145,21 @@ static void read_limits(struct watcher *watcher, struct snapshot *now)
     }
 }
 
+/* A kill frees no file in memory, so a job that is full of those stays full, and the next page that
+ * we took would cost it another process. While that lasts, the kernel is to choose us and our dumps
+ * first. The finisher takes over from there. */
+static void give_way_if_still_full(struct watcher *watcher)
+{
+    const struct state *state = watcher->state;
+    const struct usage *usage = &state_main_gauge(watcher->state)->usage;
+    bool must =
+        (state->kill_seen_us || state->job_kills > 0) && usage->shared > state_limit(state) / 4 * 3;
+
+    if (must != watcher->gives_way)
+        proc_offer_to_oom_killer(must);
+    watcher->gives_way = must;
+}
+
 static void survey(struct watcher *watcher, bool wants_dump)
 {
     uint64_t began = cpu_us();
@@ -160,6 +175,7 @@ static void survey(struct watcher *watcher, bool wants_dump)
     now.wants_dump = wants_dump;
     observe_survey(watcher->observer, &now);
     judge(watcher->state, &now, &watcher->actor.actions);
+    give_way_if_still_full(watcher);
     act(&watcher->actor);
     pace_note_survey(&watcher->pace, watcher->state, fill_before, now.time_us);
     charge(watcher, WORK_SURVEY, began);
@@ -198,6 +214,7 @@ static void turn(struct watcher *watcher)
     read_limits(watcher, &now);
     judge(watcher->state, &now, &watcher->actor.actions);
     note_spool(watcher);
+    give_way_if_still_full(watcher);
 
     bool has_kill = watcher->state->kill_seen_us;
     /* A survey that is due comes before any dump, which then has fresh figures. */
