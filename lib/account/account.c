@@ -22,20 +22,27 @@ static struct node_memory read_node_memory(const struct account *account)
 {
     const struct dump *dump = account->view.dump;
     struct node_memory node = {0};
-    uint64_t ledgers = 0;
+    bool has_helpers = dump->limit.cgroup[0];
+    uint64_t private = has_helpers ? dump->own : 0;
+    uint64_t shared = has_helpers ? dump->own_shared : 0;
+    uint64_t kernel = has_helpers ? dump->own_kernel : 0;
 
     if (!limit_is_of_resident(&dump->limit) || dump_is_of_peaks(dump))
         return node;
     EACH_HOLDER (holder, account) {
-        ledgers += holder->process->own;
+        const struct process *process = holder->process;
+
+        private += process_agent_bytes(dump, process);
+        shared += excess(process->own, process->own_private + process->own_kernel);
+        kernel += process->own_kernel;
     }
-    node.bytes[POOL_SHARED] = excess(dump->usage.shared, ledgers);
-    node.bytes[POOL_KERNEL] = dump->usage.kernel;
+    node.bytes[POOL_SHARED] = excess(dump->usage.shared, shared);
+    node.bytes[POOL_KERNEL] = excess(dump->usage.kernel, kernel);
     /* Only at the limit does it take room from the job. */
     node.bytes[POOL_DIRTY] = dump->hit_limit ? dump->usage.dirty : 0;
     node.bytes[POOL_SCHEDULER] = dump->limit.cgroup[0] ? dump->scheduler : 0;
     node.bytes[POOL_OURS] =
-        min(ledgers, dump->usage.shared) + (dump->limit.cgroup[0] ? dump->own : 0);
+        private + min(shared, dump->usage.shared) + min(kernel, dump->usage.kernel);
     for (enum pool_kind kind = POOL_SHARED; kind < POOL_KIND_COUNT; kind++)
         node.sum += node.bytes[kind];
     return node;

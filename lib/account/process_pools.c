@@ -133,11 +133,16 @@ static uint64_t take(uint64_t *from, uint64_t wanted)
     return taken;
 }
 
+uint64_t process_agent_bytes(const struct dump *dump, const struct process *process)
+{
+    return limit_is_of_resident(&dump->limit) && !dump_is_of_peaks(dump) ? process->own_private : 0;
+}
+
 static void start_division(struct division *division, const struct dump *dump,
                            const struct process *process, double stretch_s)
 {
     const struct process_scan *scan = &process->scan;
-    uint64_t rest = excess(scan->own, scan->in_sites);
+    uint64_t rest = excess(scan->own, scan->in_sites + process_agent_bytes(dump, process));
 
     *division = (struct division){process, memory_zeroed(process->site_count, sizeof(struct claim)),
                                   process->site_count, .unlisted = process->unlisted};
@@ -164,8 +169,9 @@ static uint64_t sum_outside(const struct division *division)
 uint64_t process_seen_bytes(const struct dump *dump, const struct process *process)
 {
     const struct proc_memory *memory = &process->memory;
-    uint64_t elsewhere = excess(memory->resident, memory->anonymous) + process->scan.inherited;
-    uint64_t seen = excess(memory->anonymous, process->scan.inherited);
+    uint64_t not_its_own = process->scan.inherited + process_agent_bytes(dump, process);
+    uint64_t elsewhere = excess(memory->resident, memory->anonymous) + not_its_own;
+    uint64_t seen = excess(memory->anonymous, not_its_own);
     struct division division;
 
     if (dump->trigger == TRIGGER_EXIT)

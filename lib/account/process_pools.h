@@ -10,4 +10,7 @@ uint64_t process_seen_bytes(const struct dump *dump, const struct process *proce
 /* Adds pools that sum to holder->held, apart from those of shared memory. */
 void process_add_pools(struct account *account, struct holder *holder);
 
+/* The agent's part of the process's anonymous memory, where the account has a pool for that. */
+uint64_t process_agent_bytes(const struct dump *dump, const struct process *process);
+
 #endif

@@ -8,6 +8,9 @@ enum {
     NOISE_SHARE = 25,
     /* A cause that would not have made the job fit is mentioned from this share on. */
     NOTABLE_SHARE = 5,
+    /* Our own memory is named as a cause from this share of a full limit on. It is 1% of a small
+     * job of one process, and comes to this with dozens of small processes. */
+    OWN_SHARE = 32,
     /* Two figures are close if the smaller lacks no more than this share of the larger. */
     CLOSE_SHARE = 4,
     /* A block that stayed untouched over two scans takes new memory only if this share of the

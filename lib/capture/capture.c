@@ -172,6 +172,8 @@ static void describe_ledger(struct process *process, const struct ledger *ledger
     process->allocated = status->allocated_bytes;
     process->interval = status->interval;
     process->own = status->own_bytes;
+    process->own_private = status->own_private_bytes;
+    process->own_kernel = status->own_kernel_bytes;
     process->gaps = status->gaps;
     process->allocator = memory_string(path_base(ledger->header.identity.allocator));
 }

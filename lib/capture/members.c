@@ -102,6 +102,16 @@ static void add_member(const struct gathering *gathering, const struct state *st
                                        : FATE_ENDED;
 }
 
+static void add_helper(struct dump *dump, const struct proc_memory *memory)
+{
+    /* A process's kernel stack, and the records of it, of its mappings and of its open files. */
+    enum { PROCESS_BYTES = 64 << 10 };
+
+    dump->own += memory->anonymous;
+    dump->own_shared += memory->shared;
+    dump->own_kernel += memory->page_tables + PROCESS_BYTES;
+}
+
 static void add_step(const struct gathering *gathering, struct state *state)
 {
     const struct limit *limit = &gathering->own->plan.limits.levels[gathering->event->level];
@@ -114,8 +124,8 @@ static void add_step(const struct gathering *gathering, struct state *state)
 
         if (watched->role == ROLE_JOB && belongs(gathering, state, watched))
             add_member(gathering, state, watched, is_outside);
-        else if (watched->role == ROLE_OURS)
-            dump->own += counted;
+        else if (watched->role == ROLE_OURS && counted)
+            add_helper(dump, &watched->status.memory);
         else if (watched->role == ROLE_SCHEDULER &&
                  (limit->scope == SCOPE_JOB || state->plan.limits.tree.version == 1))
             dump->scheduler += counted;

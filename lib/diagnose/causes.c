@@ -523,6 +523,40 @@ static void find_too_small(struct search *search, struct finding *finding)
     }
 }
 
+/* The most that the job was seen to want: the rest of the blocks that it was filling. It is 0 if
+ * there were none, and has no bound if anything was coming in step by step. */
+static uint64_t still_wanted(const struct account *account)
+{
+    uint64_t bytes = 0;
+
+    EACH_POOL (pool, account) {
+        if (pool->shape == SHAPE_RISING || pool->shape == SHAPE_STEPPING ||
+            (!is_data(pool) && pool->recent > account->total / NOISE_SHARE))
+            return UINT64_MAX;
+        if (is_data(pool) && pool->is_filling)
+            bytes += excess(pool->requested, pool->resident.bytes);
+    }
+    return bytes;
+}
+
+struct finding find_own_share(const struct account *account)
+{
+    uint64_t ours = account->by_kind[POOL_OURS];
+    uint64_t wanted = still_wanted(account);
+    struct finding finding = {CAUSE_OWN_SHARE,
+                              {REMEDY_UNWATCHED},
+                              {ours, ours, ours},
+                              .suffices = wanted > 0 && wanted <= ours};
+
+    if (!account->view.dump->hit_limit || !(finding.suffices || ours >= account->total / OWN_SHARE))
+        return (struct finding){0};
+    finding.unfilled = finding.suffices ? wanted : 0;
+    EACH_HOLDER (holder, account) {
+        finding.count += holder->process->has_ledger;
+    }
+    return finding;
+}
+
 cause_fn *const causes_of_use[] = {find_huge_pages,
                                    find_runtime_heap,
                                    find_growth,

@@ -17,4 +17,8 @@ typedef void cause_fn(struct search *search, struct finding *finding);
 /* From the most particular to the plainest, and then NULL. */
 extern cause_fn *const causes_of_use[];
 
+/* malt-dump's own memory, if the job might have fitted in it or if it is a notable part of the
+ * limit. It takes no part in the ranking. */
+struct finding find_own_share(const struct account *account);
+
 #endif

@@ -32,6 +32,7 @@ enum cause {
     CAUSE_LOCKED_MEMORY,
     CAUSE_STACK_OVERFLOW,
     CAUSE_HEAP_LIMIT,
+    CAUSE_OWN_SHARE,
     CAUSE_COUNT
 };
 
@@ -55,6 +56,7 @@ enum remedy_kind {
     REMEDY_FILES_ON_DISK,
     REMEDY_FEWER_SEGMENTS,
     REMEDY_SYNC_FILES,
+    REMEDY_UNWATCHED,
     REMEDY_SMALLER_BUFFER, /* value: MiB */
     REMEDY_SETTING,        /* value: that of the finding's setting */
     /* From here on, more memory for the job cannot help. */

@@ -116,12 +116,31 @@ static bool is_worth_listing(const struct findings *findings, size_t index, uint
                 : finding->bytes.bytes) >= total / NOTABLE_SHARE;
 }
 
+/* If the job would have fitted without us, that comes first, and nothing else is stated as fact. */
+static void add_own_share(struct findings *findings, const struct account *account, size_t first)
+{
+    struct finding own = find_own_share(account);
+
+    if (own.bytes.bytes == 0)
+        return;
+    *ARRAY_PUSH(findings->items, findings->count) = own;
+    if (!own.suffices)
+        return;
+    for (size_t i = findings->count - 1; i > first; i--) {
+        findings->items[i] = findings->items[i - 1];
+        findings->items[i].is_certain = false;
+    }
+    findings->items[first] = own;
+    findings->is_close = false;
+}
+
 void findings_of_use(struct findings *findings, const struct account *account,
                      const struct site_table *sites, const struct input_fit *input)
 {
     struct search search = {account, sites, input != NULL,
                             memory_zeroed(account->pool_count, sizeof(bool))};
     struct findings all = {0};
+    size_t first = findings->count;
 
     for (cause_fn *const *find = causes_of_use; *find; find++) {
         struct finding finding = {0};
@@ -142,6 +161,7 @@ void findings_of_use(struct findings *findings, const struct account *account,
         if (is_worth_listing(&all, i, account->total))
             *ARRAY_PUSH(findings->items, findings->count) = all.items[i];
     }
+    add_own_share(findings, account, first);
     free(all.items);
     free(search.is_taken);
 }

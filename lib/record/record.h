@@ -189,9 +189,10 @@ struct process {
     int32_t static_frame; /* somewhere in its resident static data */
     uint64_t deepest_stack;
     uint64_t live, peak_live, allocated, interval;
-    uint64_t unlisted; /* live at the sites that are too small to be listed */
-    uint64_t own;      /* the agent's memory, its ledger included */
-    uint32_t gaps;     /* enum ledger_gap */
+    uint64_t unlisted;                /* live at the sites that are too small to be listed */
+    uint64_t own;                     /* the agent's memory, its ledger included */
+    uint64_t own_private, own_kernel; /* the parts of that in memory.anonymous, and in the kernel */
+    uint32_t gaps;                    /* enum ledger_gap */
     char *allocator, *profile;
     struct script_place script;
     struct heap_counters heap;
@@ -248,6 +249,8 @@ struct dump {
     struct usage usage;   /* at the last reading before the dump */
     double usage_age_s;
     uint64_t own, scheduler; /* the memory of our helpers, and of Slurm's */
+    uint64_t own_shared,
+        own_kernel; /* what our helpers hold besides, in the spool and the kernel */
     uint32_t unlisted_processes;
     struct moment *approach; /* the latest changes of `used` */
     size_t approach_length;

@@ -50,6 +50,7 @@ static const struct {
     [REMEDY_SYNC_FILES] = {"sync", "",
                            "call fsync now and then while writing, or write to a local disk, and "
                            "tell the site's staff"},
+    [REMEDY_UNWATCHED] = {"unwatched", "--malt-dump=off", "run it without malt-dump (#)"},
     [REMEDY_SMALLER_BUFFER] =
         {"smaller-buffer", "",
          "if an option sets the size of that buffer, lower it to # MiB or less"},

@@ -22,7 +22,7 @@ const char *const cause_names[CAUSE_COUNT] = {
     "runtime-heap", "thread-stacks", "huge-pages",    "dirty-cache",
     "unexplained",  "numa-bound",    "node-short",    "address-space",
     "map-count",    "bad-size",      "locked-memory", "stack-overflow",
-    "heap-limit"};
+    "heap-limit",   "malt-dump"};
 
 static void say_growth(const struct verdict *verdict, const struct finding *finding,
                        struct sentence *sentence)
@@ -270,6 +270,21 @@ static void say_dirty_cache(const struct verdict *verdict, const struct finding 
         BYTES(finding->bytes.bytes), clear_the_heap(&verdict->account));
 }
 
+static void say_own_share(const struct verdict *verdict, const struct finding *finding,
+                          struct sentence *sentence)
+{
+    (void)verdict;
+    SAY("malt-dump itself held %s of the limit", BYTES(finding->bytes.bytes));
+    if (finding->count > 1)
+        SAY(", to watch %s processes", figure_count(finding->count).text);
+    if (finding->suffices)
+        SAY(", and the blocks that the job was filling lacked only about %s. Unless more was to "
+            "come, it would have fitted without malt-dump.",
+            BYTES(finding->unfilled));
+    else
+        SAY(". If the job was that close to its peak, it would have fitted without malt-dump.");
+}
+
 struct sentence say_failed_call(const struct verdict *verdict, const struct failure *failure)
 {
     struct sentence sentence = {""};
@@ -423,7 +438,7 @@ struct sentence say_finding(const struct verdict *verdict, const struct finding 
         say_shared_memory, say_fork_copy,   say_retention,   say_runtime_heap,  say_thread_stacks,
         say_huge_pages,    say_dirty_cache, say_unexplained, say_numa_bound,    say_node_short,
         say_address_space, say_map_count,   say_bad_size,    say_locked_memory, say_stack_overflow,
-        say_heap_limit};
+        say_heap_limit,    say_own_share};
     struct sentence sentence = {""};
 
     if (verdict->findings.is_close && verdict->has_failed && finding == verdict->findings.items)

@@ -185,6 +185,47 @@ TEST(dirty_pages_from_a_cgroup_that_was_writing)
     assert_contains(text, "The heap is not at fault");
 }
 
+/* The agent holds `own`, half of it in the process's own pages, and a quarter in the kernel. */
+static void add_agent(struct record *record, struct process *process, uint64_t own)
+{
+    process->own = own;
+    process->own_private = own / 2;
+    process->own_kernel = own / 4;
+    process->memory.anonymous += own / 2;
+    process->scan.own += own / 2;
+    record->dumps->usage.kernel += own / 4;
+    record->dumps->usage.shared += own / 4;
+}
+
+TEST(our_own_share_comes_first_only_if_the_job_lacked_no_more)
+{
+    for (uint64_t size = 199 * MIB; size <= 203 * MIB; size += 4 * MIB) {
+        struct record record = made_up_record(0, 200 * MIB);
+        struct process *process = made_up_process(&record, 0, "./app");
+
+        made_up_array(&record, process, "grid", size, 198 * MIB, 1);
+        add_agent(&record, process, 2 * MIB);
+        judge(&record, 1);
+        assert_string_equal(kinds, size < 200 * MIB ? "malt-dump too-small" : "too-small");
+        if (size < 200 * MIB)
+            assert_contains(text, "held 2.0 MiB of the limit, and the blocks that the job was "
+                                  "filling lacked only about 1.0 MiB");
+    }
+}
+
+TEST(beside_growth_our_own_share_is_named_only_if_it_is_notable)
+{
+    for (uint64_t own = 2 * MIB; own <= 8 * MIB; own += 6 * MIB) {
+        struct record record = made_up_record(0, 200 * MIB);
+        struct process *process = made_up_process(&record, 0, "./app");
+
+        made_up_site(&record, process, "leak", 0, 200 * MIB - own, 100000);
+        add_agent(&record, process, own);
+        judge(&record, 1);
+        assert_string_equal(kinds, own == 2 * MIB ? "growth" : "growth malt-dump");
+    }
+}
+
 static struct record killed_below_its_limit(void)
 {
     struct record record = made_up_record(0, 60 * GIB);
@@ -353,6 +394,8 @@ int main(void)
         cmocka_unit_test(more_than_the_node_has_becomes_fewer_tasks_per_node),
         cmocka_unit_test(copies_of_which_not_one_fits_are_not_called_replicated),
         cmocka_unit_test(shared_memory_comes_after_larger_private_mappings),
+        cmocka_unit_test(our_own_share_comes_first_only_if_the_job_lacked_no_more),
+        cmocka_unit_test(beside_growth_our_own_share_is_named_only_if_it_is_notable),
         cmocka_unit_test_setup_teardown(dirty_pages_from_a_cgroup_that_was_writing, replay_begin,
                                         replay_end),
         cmocka_unit_test(a_kill_below_the_limit_blames_the_node_and_not_the_leak),
