@@ -35,7 +35,7 @@ static void say_present_setting(const struct finding *finding, struct sentence *
     const struct heap_setting *setting = &finding->heap.setting;
 
     if (setting->is_default)
-        SAY("its default, or a launcher's setting,");
+        SAY("its default, or an option given elsewhere,");
     else
         SAY("%s%" PRIu64 "%s", runtime->option, setting->bytes / MIB, runtime->unit);
     if (setting->variable && !text_starts_with(runtime->option, setting->variable))
