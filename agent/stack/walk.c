@@ -323,5 +323,5 @@ bool walk_trail(const struct registers *start, struct trail *trail)
     trail->unloads = agent.unloads_seen;
     if (!trail->script_thread)
         trail->native_count = trail->count;
-    return !trail->is_broken;
+    return !trail->is_broken && (trail->script_thread || !runtime_takes_main_frames());
 }

@@ -80,6 +80,31 @@ SOURCE
     done
 }
 
+@test "a library's thread that repeats itself gets the main thread's present line" {
+    cat >pool.c <<'SOURCE'
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdlib.h>
+static sem_t wanted, done;
+static void *volatile kept;
+static void *work(void *unused)
+{
+    for (;; sem_post(&done)) {
+        sem_wait(&wanted);
+        free(kept);
+        kept = malloc(20 << 20);
+    }
+}
+void start(void) { pthread_t thread; pthread_create(&thread, 0, work, 0); }
+void renew(void) { sem_post(&wanted); sem_wait(&done); }
+SOURCE
+    cc -shared -fPIC -pthread pool.c -o pool.so
+    printf '%s\n' 'import ctypes; pool = ctypes.CDLL("./pool.so"); pool.start()' \
+        'for _ in range(500): pool.renew()' 'pool.renew()' >job.py
+    recorded 65536 /usr/bin/python3 job.py
+    expect_ledger '.stacks | map(select(.kind == "heap" and .bytes > (10 | mib)).frames[-1].line) == [3]'
+}
+
 @test "a MemoryError that nothing catches is the refusal, whatever printing it takes" {
     printf '%s\n' 'kept = []' 'while True: kept.append(bytearray(10 << 20))' >large.py
     printf '%s\n' 'kept = []' 'while True: kept.append(str(len(kept)) * 90)' >small.py

@@ -75,14 +75,18 @@ uint32_t runtime_frames(uint32_t *frames, uint32_t capacity, bool *cut, struct t
     return reading.count;
 }
 
+bool runtime_takes_main_frames(void)
+{
+    return detected && detected->read_frames && !runtime_is_main_thread();
+}
+
 uint32_t runtime_append_main_frames(uint32_t *frames, uint32_t depth, uint32_t capacity, bool *cut)
 {
     uint32_t kept = (uint32_t)min(depth, NATIVE_FRAMES_KEPT);
     uint32_t theirs[LEDGER_MAX_DEPTH - NATIVE_FRAMES_KEPT - 1];
     struct script_frames reading = {theirs, ARRAY_LENGTH(theirs), .is_of_main_thread = true};
 
-    if (!detected || !detected->read_frames || runtime_is_main_thread() ||
-        capacity < LEDGER_MAX_DEPTH)
+    if (!runtime_takes_main_frames() || capacity < LEDGER_MAX_DEPTH)
         return depth;
     guard_call_on_own_stack(read_frames, &reading);
 

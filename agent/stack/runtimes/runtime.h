@@ -60,6 +60,9 @@ uint32_t runtime_frames(uint32_t *frames, uint32_t capacity, bool *cut, struct t
 
 uintptr_t runtime_steady_thread(void);
 
+/* Whether the next function may add frames to this thread's stacks. */
+bool runtime_takes_main_frames(void);
+
 /* Inside guard_call, for a stack with no script frames. If this is a library's own thread, appends
  * those that the main thread is running, and returns the new depth. They are of this moment, and
  * do not follow from this thread's stack. */
