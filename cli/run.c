@@ -115,6 +115,10 @@ static int parse(int argc, char **argv, struct request *request)
          status < 0 && (code = getopt_long(argc, argv, "+:ho:c:", options, NULL)) != -1;) {
         if (code == 'h')
             status = write_help();
+        else if (code == '?' && text_starts_with(argv[optind - 1], "--retry"))
+            status = cli_fail(EXIT_USAGE,
+                              "run cannot retry: that takes the plugin, and sbatch "
+                              "--malt-dump-retry. For a script, report --json has retry_bytes");
         else if (code == '?' || code == ':')
             status = cli_refuse_option(code, argv, options);
         else if (take_option(request, &malt, code, &err) < 0)

@@ -15,15 +15,22 @@ static void name_option(int index, char *name, size_t size)
                 index == MODE_OPTION ? "" : option_keys[index].name);
 }
 
+static int set_option(int index, const char *value, struct error *err)
+{
+    if (index == MODE_OPTION)
+        return options_set_mode(&job, value, err);
+    if (options_set(&job, &option_keys[index], value, SPELLING_OURS, err) < 0)
+        return -1;
+    return job.retries > 0 ? retry_accept(err) : 0;
+}
+
 /* On a node a bad value is only logged, and the step runs as if it had not been given. */
 static int take_option(int index, const char *value, int remote)
 {
     char name[SPANK_OPTION_MAXLEN];
     struct error err;
 
-    if ((index == MODE_OPTION
-             ? options_set_mode(&job, value, &err)
-             : options_set(&job, &option_keys[index], value, SPELLING_OURS, &err)) == 0)
+    if (set_option(index, value, &err) == 0)
         return 0;
     name_option(index, name, sizeof name);
     slurm_error("--%s: %s", name, printable_clean(err.text));
@@ -46,6 +53,7 @@ void arguments_register(spank_t spank, int count, char **arguments)
     struct error site_mistake = {""};
 
     site = job = (struct options){0};
+    retry_look_ahead();
     for (int i = 0; i < count; i++)
         options_set_site_argument(&site, arguments[i], &site_mistake);
     /* For the node's log, where the administrator looks. The other arguments still hold. */

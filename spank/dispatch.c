@@ -26,6 +26,7 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
 
 static void options_known(spank_t spank)
 {
+    retry_options_known();
     if (spank_context() == S_CTX_LOCAL)
         client_prepare();
     else if (spank_remote(spank))

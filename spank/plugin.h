@@ -26,6 +26,12 @@ void plugin_identify(spank_t spank, struct job *job);
 void client_prepare(void);
 void client_await_verdict(spank_t spank);
 
+/* retry.c: in Slurm's commands. Before the options are read, when a retry is asked for, and after
+ * them. The second fails if this command cannot do that. */
+void retry_look_ahead(void);
+int retry_accept(struct error *err);
+void retry_options_known(void);
+
 /* task.c: in a task's process, as its user. */
 void task_start(spank_t spank);
 struct environment task_environment(spank_t spank);

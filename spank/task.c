@@ -45,6 +45,15 @@ static void describe_job(spank_t spank, struct job *job)
     job->job_memory *= MIB;
 }
 
+static void prepare_for_retry(spank_t spank, struct plan *plan)
+{
+    const char *open_mode = get_variable(spank, "SLURM_OPEN_MODE");
+
+    plan->appends_output = open_mode && open_mode[0] == 'a';
+    /* The run that succeeds is to tell its peak. */
+    plan->options.on_exit |= plan->options.retries > 0 && plan->job.restart_count > 0;
+}
+
 void task_start(spank_t spank)
 {
     static struct launch launch;
@@ -70,6 +79,7 @@ void task_start(spank_t spank)
     bool is_batch = strcmp(plan->job.step, BATCH_STEP) == 0;
     plan->supervisor = getppid();
     plan->prints_verdict = is_batch;
+    prepare_for_retry(spank, plan);
     launch.stated_limit = (struct stated_limit){plan->job.step_memory, LIMIT_SCHEDULER};
     launch.is_whole_step = true;
     launch.starts_watcher = local_id == 0;

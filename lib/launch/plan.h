@@ -30,6 +30,7 @@ struct plan {
     pid_t supervisor;      /* slurmstepd, or malt-dump run */
     bool owns_cgroup;      /* every process in limits.step_cgroup is the step's */
     bool prints_verdict;   /* no srun is waiting to do so */
+    bool appends_output;   /* so a requeue would keep it */
     char dir[FOLDER_SIZE];
     char fallback_dir[FOLDER_SIZE]; /* in the home */
     char workdir[FOLDER_SIZE];

@@ -1,13 +1,14 @@
 #include "lib/options/options.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "lib/base/number.h"
 #include "lib/options/pattern.h"
 
-enum { NAME_SIZE = 64, MAX_PROFILES = 4096, SMALLEST_SAMPLE = 16 };
+enum { NAME_SIZE = 64, MAX_PROFILES = 4096, MAX_RETRIES = 10, SMALLEST_SAMPLE = 16 };
 static const struct level usual_level = {.percent = 80};
 
 static int parse_levels(const char *text, enum spelling spelling, void *field, struct error *err)
@@ -92,6 +93,18 @@ static int parse_profiles(const char *text, enum spelling spelling, void *field,
     return 0;
 }
 
+static int parse_retries(const char *text, enum spelling spelling, void *field, struct error *err)
+{
+    char *end;
+    unsigned long count = strtoul(text, &end, 10);
+
+    (void)spelling;
+    if (!isdigit((unsigned char)*text) || *end || count > MAX_RETRIES)
+        return error_set(err, "'%s' is not a number from 0 to %d", text, MAX_RETRIES);
+    *(uint32_t *)field = (uint32_t)count;
+    return 0;
+}
+
 static int parse_mode(const char *text, enum spelling spelling, void *field, struct error *err)
 {
     struct mode *mode = field;
@@ -142,6 +155,10 @@ const struct key option_keys[] = {
      "auto", ANYWHERE, FIELD(sample), parse_sample},
     {"profiles", "COUNT", "Processes per node that get a full profile, or all.", "8", ANYWHERE,
      FIELD(profiles), parse_profiles},
+    {"retry", "COUNT",
+     "sbatch: after a kill that more memory can cure, requeue the job with more, up to COUNT "
+     "times.",
+     "0", IN_JOB, FIELD(retries), parse_retries},
     {"spool", "FOLDER", "A memory-backed folder for the ledgers of running processes.", "/dev/shm",
      IN_SITE | IN_RUN, FIELD(spool), parse_spool},
     {"default", "MODE", "What a job without the option gets: off, oom or LEVELS.", "off", IN_SITE,
@@ -207,6 +224,8 @@ static int refuse_key(const char *name, enum key_place place, struct error *err)
     const char *names[ARRAY_LENGTH(option_keys)];
     size_t count = 0;
 
+    if (options_find_key(name, IN_JOB))
+        return error_set(err, "%s is only for a job's owner to ask for", name);
     for (size_t i = 0; i < option_key_count; i++)
         if (option_keys[i].places & place)
             names[count++] = option_keys[i].name;

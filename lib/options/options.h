@@ -33,7 +33,7 @@ struct options {
     struct level process_levels[PROCESS_LEVEL_COUNT];
     uint64_t allocation_count, after_us, signals;
     bool on_exit, watch_dog, enabled, syslog;
-    uint32_t profiles;
+    uint32_t profiles, retries;
     uint64_t sample;
     char dir[VALUE_SIZE];
     char spool[200];

@@ -49,7 +49,7 @@ static const struct field job_fields[] = {
     FIELD_OF(NAME, request_form, request_forms), FIELD(U64, request_bytes), FIELD(REAL, started_at),
     FIELD(REAL, ends_at), FIELD(REAL, time_limit_s), FIELD(CHARS, name), FIELD(CHARS, user),
     FIELD(CHARS, array_job), FIELD(U32, array_index), FIELD(U64, max_per_cpu),
-    FIELD(U32, cpus_per_task)};
+    FIELD(U32, cpus_per_task), FIELD(BOOL, is_complete)};
 static const struct schema job_schema = SCHEMA(job_fields);
 #undef STRUCT
 

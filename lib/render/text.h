@@ -2,6 +2,7 @@
 #define MALT_DUMP_RENDER_TEXT_H
 
 #include "lib/diagnose/change.h"
+#include "lib/diagnose/retry.h"
 #include "lib/render/page.h"
 
 enum { MAX_VERDICT_LINES = 25 };
@@ -17,6 +18,8 @@ void text_write_report(struct page *page, const struct verdict *verdict, size_t 
 void text_write_status(struct page *page, const struct verdict *verdict);
 
 void text_write_changes(struct page *page, const struct changes *changes, size_t max_sites);
+
+void text_write_retry(struct page *page, const struct retry *retry);
 
 /* Parts that these share. */
 void text_write_findings(struct page *page, const struct verdict *verdict, size_t max_victims,

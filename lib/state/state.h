@@ -111,6 +111,8 @@ struct state {
     bool outlived_tasks;   /* the watcher did, so what ended them did not aim at the whole step */
     bool missed_an_end;    /* of a program that left no last figures */
     uint32_t ending;       /* enum ending, once the finisher has said */
+    uint32_t retry_stage;  /* enum retry_stage */
+    uint64_t finish_by_us; /* for the retry */
     uint64_t read_us;      /* when the gauges were last read */
     uint64_t cancelled_us; /* when the step last got SIGTERM */
     uint64_t judged_us;    /* ends that were noticed until then have been explained */

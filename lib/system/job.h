@@ -23,7 +23,8 @@ struct job {
     uint64_t step_memory, job_memory; /* allocated on this node; 0 if unknown */
     uint64_t node_memory;             /* the most that a job can be given here; 0 if unknown */
     uint64_t max_per_cpu;             /* the partition's MaxMemPerCPU; 0 if it has none */
-    uint32_t cpus_per_task;           /* known only with that */
+    uint32_t cpus_per_task;           /* of the job; 0 if unknown */
+    bool is_complete;                 /* the controller answered all questions about those three */
     uint32_t request_form;
     uint64_t request_bytes;
     double started_at; /* this step, in seconds since 1970 */

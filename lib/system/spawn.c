@@ -20,7 +20,7 @@ static bool set_descriptors(const struct spawn *spawn)
 
     return dup2(nothing, STDIN_FILENO) >= 0 &&
            dup2(output < 0 ? nothing : output, STDOUT_FILENO) >= 0 &&
-           (keeps_errors || dup2(nothing, STDERR_FILENO) >= 0) &&
+           (keeps_errors || dup2(spawn->errors_to_output ? output : nothing, STDERR_FILENO) >= 0) &&
            file_close_from(STDERR_FILENO + 1);
 }
 
@@ -116,7 +116,8 @@ bool spawn_wait_readable(int fd, uint64_t deadline_us)
     return false;
 }
 
-bool spawn_capture(const char *const *arguments, uint64_t deadline_us, char *text, size_t size)
+static bool capture(const char *const *arguments, bool with_errors, uint64_t deadline_us,
+                    char *text, size_t size)
 {
     char overflow[1024];
     size_t used = 0;
@@ -125,8 +126,8 @@ bool spawn_capture(const char *const *arguments, uint64_t deadline_us, char *tex
     text[0] = '\0';
     if (pipe2(channel, O_CLOEXEC) < 0)
         return false;
-    pid_t child = spawn_start(
-        &(struct spawn){arguments, (const char *const *)environ, channel[1], true, NULL, NULL});
+    pid_t child = spawn_start(&(struct spawn){arguments, (const char *const *)environ, channel[1],
+                                              true, .errors_to_output = with_errors});
     close(channel[1]);
     while (spawn_wait_readable(channel[0], deadline_us)) {
         bool is_full = used == size - 1;
@@ -140,4 +141,15 @@ bool spawn_capture(const char *const *arguments, uint64_t deadline_us, char *tex
     text[used] = '\0';
     close(channel[0]);
     return spawn_wait(child, deadline_us) == 0;
+}
+
+bool spawn_capture(const char *const *arguments, uint64_t deadline_us, char *text, size_t size)
+{
+    return capture(arguments, false, deadline_us, text, size);
+}
+
+bool spawn_capture_errors(const char *const *arguments, uint64_t deadline_us, char *text,
+                          size_t size)
+{
+    return capture(arguments, true, deadline_us, text, size);
 }

@@ -16,7 +16,8 @@ struct spawn {
     /* Runs in the child first, with the rules that hold between fork and exec. False ends it. */
     bool (*prepare)(void *context);
     void *context;
-    bool is_confined; /* see confine.h, and spawn_run */
+    bool is_confined;      /* see confine.h, and spawn_run */
+    bool errors_to_output; /* if it is quiet */
 };
 
 /* The child has every signal blocked, no input, and no descriptor but the first three. */
@@ -36,6 +37,10 @@ int spawn_run(const struct spawn *spawn, uint64_t deadline_us);
 /* Runs a program, found on PATH, and fills text with the start of its standard output. False if it
  * is not there, fails, or has not ended by the deadline. */
 bool spawn_capture(const char *const *arguments, uint64_t deadline_us, char *text, size_t size);
+
+/* The same, with its standard error too. */
+bool spawn_capture_errors(const char *const *arguments, uint64_t deadline_us, char *text,
+                          size_t size);
 
 /* Waits until there is something to read or the writers are gone. False at the deadline. */
 bool spawn_wait_readable(int fd, uint64_t deadline_us);

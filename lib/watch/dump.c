@@ -17,6 +17,7 @@
 #include "lib/render/notice.h"
 #include "lib/render/page.h"
 #include "lib/symbols/symbols.h"
+#include "lib/system/slurm_job.h"
 #include "lib/watch/dump.h"
 #include "lib/watch/watch.h"
 
@@ -238,7 +239,7 @@ static void complete_job(struct state *state, struct capture *capture)
 {
     if (state->plan.job.scheduler == SCHEDULER_SLURM && !state->written.asked_scheduler) {
         state->written.asked_scheduler = true;
-        slurm_complete_job(&state->plan.job);
+        slurm_job_complete(&state->plan.job);
     }
     capture->record.job = state->plan.job;
 }

@@ -23,8 +23,4 @@ bool peers_await_failure_mark(const struct state *state, uint64_t patience_us);
 /* notice_quota.c: whether this node is one of the few that print a notice. */
 bool notice_quota_allows(struct state *state, bool of_failure, bool may_touch_folder);
 
-/* slurm.c: what only the controller knows. */
-void slurm_complete_job(struct job *job);
-struct slurm_config slurm_read_config(void);
-
 #endif

@@ -8,13 +8,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/retry/retry.h"
+#include "lib/system/scontrol.h"
 #include "lib/watch/act.h"
 #include "lib/watch/dump.h"
 #include "lib/watch/publish.h"
 #include "lib/watch/watch.h"
 
 /* Of the plugin's FINISHER_SECONDS. The rest is for the verdict and for clearing up. */
-enum { WATCHER_SECONDS = 10, DYING_SECONDS = 3, DUMP_SECONDS = FINISHER_SECONDS - 8 };
+enum {
+    WATCHER_SECONDS = 10,
+    DYING_SECONDS = 3,
+    CLEARING_SECONDS = 2,
+    DUMP_SECONDS = FINISHER_SECONDS - 8
+};
 
 /* The lock is free once the watcher and its dumps are gone. One that hangs is ended. */
 static void take_over(int spool, int state_fd, const char *step)
@@ -47,6 +54,17 @@ static pid_t find_dying(const struct state *state)
     return 0;
 }
 
+static struct slurm_config read_slurm_config(void)
+{
+    static char text[32768];
+
+    if (!scontrol_show("config", NULL, text, sizeof text))
+        return (struct slurm_config){0};
+    return (struct slurm_config){
+        .kills_over_memory = scontrol_config_lists(text, "JobAcctGatherParams", "OverMemoryKill"),
+        .tracks_by_cgroup = scontrol_config_lists(text, "ProctrackType", "proctrack/cgroup")};
+}
+
 /* All its snapshots bear one time, so that processes that were killed together end together. */
 static void conclude(struct actor *actor)
 {
@@ -68,7 +86,7 @@ static void conclude(struct actor *actor)
     }
     end.parts = READ_ENDING;
     if (external_kill_needs_slurm(state))
-        end.slurm = slurm_read_config();
+        end.slurm = read_slurm_config();
     act_until_done(actor, end);
 }
 
@@ -117,6 +135,10 @@ static void finish(struct actor *actor, enum ending ending)
     struct state *state = actor->observer->state;
 
     state->ending = ending;
+    /* A finisher that is run again has only what is left of the first one's time. */
+    if (!state->finish_by_us)
+        state->finish_by_us =
+            actor->deadline_us + (FINISHER_SECONDS - DUMP_SECONDS - CLEARING_SECONDS) * SECOND;
     /* The job may have had no home of its own. Whoever recovers it searches theirs. */
     if (ending == ENDED_UNSEEN)
         plan_fall_back_on(getenv("HOME"), &state->plan);
@@ -128,6 +150,9 @@ static void finish(struct actor *actor, enum ending ending)
         if (process->role != ROLE_NONE)
             ledgers_remove(actor->observer, process);
     }
+    if (state->plan.options.retries && strcmp(state->plan.job.step, BATCH_STEP) == 0 &&
+        ending != ENDED_UNSEEN)
+        retry_job(&state->plan, ending == ENDED_WELL, &state->retry_stage, state->finish_by_us);
 }
 
 int watch_finish(const char *spool_path, const char *step, enum ending ending, struct error *err)

@@ -60,3 +60,11 @@ leave_job_folder() {
     expect_equal "$left" ""
     expect_equal "$(sinfo -h -t drain,down -o %N)" ""
 }
+
+# A requeued job would wait two minutes for its old credential to expire.
+has_no_jobs_after_hurrying() {
+    squeue -h -r -o '%i %T %r' | awk '$2 == "PENDING" && $3 == "BeginTime" { print $1 }' |
+        xargs -rI ID scontrol update JobId=ID StartTime=now
+    has_no_jobs
+}
+await_retries() { wait_until has_no_jobs_after_hurrying; }

@@ -195,3 +195,12 @@ SCRIPT
     await_jobs
     expect_text "$(<log)" 'hit its memory limit of 100 MiB.*/dev/shm/scratch.dat'
 }
+
+@test "a job that asks for retries is requeued with more memory, and keeps its output" {
+    submit --mem=60M --malt-dump-retry=2 <<<"srun $PROGRAMS/leak 80 2 0"
+    await_retries
+    expect_text "$(<log)" "limit of 60.0 MiB.*retry 1 of 2: job $job is requeued with --mem=1[23]0M.*finished.*run 2 succeeded, with a peak of [89][0-9.]+ MiB: from now on, ask for --mem=1[0-3]0M"
+    expect_equal "$(job_state)" "JobState=COMPLETED ExitCode=0:0"
+    exists "malt-dump-$job/node-$job.0-*"
+    exists "malt-dump-$job/node-$job.0.r1-*"
+}

@@ -1,0 +1,167 @@
+#include "lib/system/slurm_job.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/number.h"
+#include "lib/base/text.h"
+#include "lib/system/scontrol.h"
+
+enum { TEXT_SIZE = 8192, CONFIG_SIZE = 32768 };
+
+/* A dump waits for these answers, so a slow controller is asked no more after this long. */
+enum { ASKING_SECONDS = 5 };
+
+/* [days-]hours:minutes:seconds, or 0 for UNLIMITED. */
+static double parse_duration(const char *text)
+{
+    double seconds = 0;
+
+    for (char *end; text && *text >= '0' && *text <= '9'; text = end + 1) {
+        seconds += (double)strtoul(text, &end, 10);
+        if (*end != '-' && *end != ':')
+            break;
+        seconds *= *end == '-' ? 24 : 60;
+    }
+    return seconds;
+}
+
+static uint64_t parse_memory(const char *text)
+{
+    char *unit;
+    double number = text ? strtod(text, &unit) : 0;
+
+    if (!(number > 0 && number < 1e9))
+        return 0;
+    return (uint64_t)(number * (double)(*unit == 'T' ? 1024 * GIB : *unit == 'G' ? GIB : MIB));
+}
+
+static uint32_t parse_count(const char *text)
+{
+    return text ? (uint32_t)strtoul(text, NULL, 10) : 0;
+}
+
+static void read_request(char *text, struct slurm_job *known)
+{
+    uint64_t per_cpu = parse_memory(scontrol_field(text, "MinCPUsNode", "MinMemoryCPU"));
+
+    known->request_bytes =
+        per_cpu ? per_cpu : parse_memory(scontrol_field(text, "MinCPUsNode", "MinMemoryNode"));
+    if (known->request_bytes)
+        known->request_form = per_cpu ? REQUEST_PER_CPU : REQUEST_PER_NODE;
+}
+
+bool slurm_job_read(const struct job *job, struct slurm_job *known)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@%=";
+    char text[TEXT_SIZE];
+
+    *known = (struct slurm_job){0};
+    if (!scontrol_show("job", job_name(job).text, text, sizeof text))
+        return false;
+
+    const char *state = scontrol_field(text, "JobState", "JobState");
+    const char *partition = scontrol_field(text, "Partition", "Partition");
+    const char *script = scontrol_field(text, "Command", "Command");
+
+    known->is_running = state && text_starts_with(state, "RUNNING");
+    known->may_requeue = parse_count(scontrol_field(text, "Requeue", "Requeue")) > 0;
+    known->is_heterogeneous = text_starts_with(text + strcspn(text, " "), " HetJobId=");
+    known->restart_count = parse_count(scontrol_field(text, "Requeue", "Restarts"));
+    known->cpus_per_task = parse_count(scontrol_field(text, "NumNodes", "CPUs/Task"));
+    known->time_limit_s = parse_duration(scontrol_field(text, "RunTime", "TimeLimit"));
+    known->run_s = parse_duration(scontrol_field(text, "RunTime", "RunTime"));
+    read_request(text, known);
+    if (partition)
+        text_format(known->partition, sizeof known->partition, "%.*s",
+                    (int)strcspn(partition, " ,\n"), partition);
+    if (script && script[strspn(script, plain)] == '\n' &&
+        !text_format(known->script, sizeof known->script, "%.*s", (int)strspn(script, plain),
+                     script))
+        known->script[0] = '\0';
+    return state != NULL;
+}
+
+/* For a node or a partition. Their lines begin with different fields from site to site, and no user
+ * chooses any of their text. */
+static const char *any_field(const char *text, const char *key)
+{
+    const char *field = strstr(text, key);
+
+    return field ? field + strlen(key) : NULL;
+}
+
+static void lower(uint64_t *most, uint64_t allowed)
+{
+    if (allowed && (!*most || allowed < *most))
+        *most = allowed;
+}
+
+static bool show_by(uint64_t deadline_us, const char *kind, const char *name, char *text,
+                    size_t size)
+{
+    return clock_now_us() < deadline_us && scontrol_show(kind, name, text, size);
+}
+
+static uint64_t memory_setting(const char *config, const char *key)
+{
+    const char *value = text_field(config, key);
+
+    return parse_memory(value ? value + strspn(value, "= ") : NULL);
+}
+
+/* The cluster's maximum holds for a partition that has none, and is not shown with it. */
+static bool read_maximum(uint64_t deadline_us, const char *partition, uint64_t *per_node,
+                         uint64_t *per_cpu)
+{
+    char text[CONFIG_SIZE];
+
+    if (!partition[0] || !show_by(deadline_us, "partition", partition, text, sizeof text))
+        return false;
+    *per_node = parse_memory(any_field(text, " MaxMemPerNode="));
+    *per_cpu = parse_memory(any_field(text, " MaxMemPerCPU="));
+    if (*per_node || *per_cpu)
+        return true;
+    if (!show_by(deadline_us, "config", NULL, text, sizeof text))
+        return false;
+    *per_node = memory_setting(text, "MaxMemPerNode");
+    *per_cpu = memory_setting(text, "MaxMemPerCPU");
+    return true;
+}
+
+void slurm_job_complete(struct job *job)
+{
+    struct slurm_job known;
+    uint64_t deadline = clock_now_us() + ASKING_SECONDS * SECOND;
+    uint32_t node_cpus = 0;
+    uint64_t per_node = 0;
+    char text[TEXT_SIZE];
+
+    if (!slurm_job_read(job, &known))
+        return;
+    if (known.time_limit_s > 0) {
+        job->time_limit_s = known.time_limit_s;
+        job->ends_at =
+            clock_seconds(clock_read_us(CLOCK_REALTIME)) - known.run_s + known.time_limit_s;
+    }
+    if (job->request_form == REQUEST_UNKNOWN) {
+        job->request_form = known.request_form;
+        job->request_bytes = known.request_bytes;
+    }
+    job->cpus_per_task = known.cpus_per_task;
+    if (scontrol_show("node", job->node, text, sizeof text)) {
+        job->node_memory = excess(parse_memory(any_field(text, " RealMemory=")),
+                                  parse_memory(any_field(text, " MemSpecLimit=")));
+        node_cpus = parse_count(any_field(text, " CPUEfctv="));
+    }
+    job->is_complete =
+        read_maximum(deadline, known.partition, &per_node, &job->max_per_cpu) && node_cpus;
+    lower(&job->node_memory, per_node);
+
+    /* Past MaxMemPerCPU it takes more CPUs: for --mem-per-cpu, a multiple of those that it has. */
+    uint32_t step = job->request_form == REQUEST_PER_CPU && job->cpus ? job->cpus : 1;
+
+    lower(&job->node_memory, job->max_per_cpu * (node_cpus - node_cpus % step));
+}
