@@ -25,6 +25,7 @@ offers() {
     expect_equal "$(offers run --at = 70% --on-e)" "--on-exit"
     expect_equal "$(offers report --h)" "--help --html="
     expect_equal "$(offers status --h)" "--help"
+    expect_equal "$(offers summary --j) $(offers report --jo)" "--json --job="
 }
 
 @test "values complete" {

@@ -210,3 +210,9 @@ teardown() { release || true; }
     run -0 watched --mem-limit=1G --on-exit "$PROGRAMS/fields" common
     expect_text "$output" 'note: about [12][0-9][0-9] MiB was static data'
 }
+
+@test "run says that only sbatch can retry, and starts nothing" {
+    run -2 malt-dump run --retry=2 touch started
+    expect_text "$output" 'run cannot retry: .*sbatch --malt-dump-retry'
+    [[ ! -e started ]]
+}
