@@ -49,6 +49,28 @@ AS_IF([test "$with_slurm" != no], [
 AM_CONDITIONAL([WITH_SLURM], [test "$with_slurm" != no])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([these are missing:$missing])])
 
+dnl The watcher runs without the job's LD_LIBRARY_PATH, and `malt-dump run` with it, whatever it is.
+dnl DT_RPATH serves both: unlike DT_RUNPATH, it comes before that variable, and holds for the
+dnl libraries' own libraries too. The system's folders come last.
+AC_ARG_ENABLE([rpath],
+    [AS_HELP_STRING([--disable-rpath], [do not build the folders of its libraries into the command])])
+AS_IF([test "$enable_rpath" != no && test "$cross_compiling" = no], [
+    AC_MSG_CHECKING([for the folders of the libraries])
+    folders=
+    saved_LIBS=$LIBS
+    LIBS="-Wl,--no-as-needed $HWLOC_LIBS $DW_LIBS $JANSSON_LIBS $INIH_LIBS $ZLIB_LIBS -lstdc++ $LIBS"
+    search=`echo $LDFLAGS $LIBS | tr ' ' '\n' | sed -n 's/^-L//p' | tr '\n' :`$LD_LIBRARY_PATH:$LIBRARY_PATH
+    AC_LINK_IFELSE([AC_LANG_PROGRAM], [
+        LD_LIBRARY_PATH=$search LD_TRACE_LOADED_OBJECTS=1 ./conftest$EXEEXT |
+            sed -n 's|.* => \(/.*\)/.* (0x.*|\1|p' | sed 's|\(/\.\)*$||' |
+            $AWK '!seen@<:@$(0)@:>@++' >conftest.folders
+        folders=`{ grep -v -e '^/lib' -e '^/usr/lib' conftest.folders
+                   grep -e '^/lib' -e '^/usr/lib' conftest.folders; } | paste -s -d : -`])
+    LIBS=$saved_LIBS
+    AC_MSG_RESULT([${folders:-none}])
+    AS_IF([test -n "$folders"], [RPATH_FLAGS="-Wl,--disable-new-dtags -Wl,-rpath,$folders"])])
+AC_SUBST([RPATH_FLAGS])
+
 dnl Only the tests need these. `make check` names what it lacks.
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [CMOCKA_LIBS=-lcmocka])
 AC_PROG_CXX

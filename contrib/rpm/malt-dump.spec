@@ -33,7 +33,7 @@ into /etc/slurm/plugstack.conf.d.
 %setup -q
 
 %build
-%configure
+%configure --disable-rpath
 %make_build
 
 %install

@@ -213,7 +213,8 @@ static void heap_layout(void)
         free(keep(malloc(100000)));
     char *last = keep(malloc(100000));
     struct mallinfo2 at_end = mallinfo2();
-    printf("%zu, then %zu in use, %td apart\n", at_start.uordblks, at_end.uordblks, last - first);
+    printf("%zu, then %zu in use, %td apart\n", (size_t)at_start.uordblks, (size_t)at_end.uordblks,
+           last - first);
 }
 
 int main(int argc, char **argv)

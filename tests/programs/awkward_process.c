@@ -130,7 +130,7 @@ static void allocate_in_handler(int number)
 
 static void signal_stack(void)
 {
-    size_t size = ((size_t)sysconf(_SC_MINSIGSTKSZ) / PAGE + 2) * PAGE;
+    size_t size = ((size_t)SMALLEST_SIGNAL_STACK / PAGE + 2) * PAGE;
 
     sigaltstack(&(stack_t){.ss_sp = guarded_stack(size), .ss_size = size}, NULL);
     sigaction(SIGUSR1,

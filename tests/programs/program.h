@@ -27,6 +27,19 @@
         }                                                                   \
     } while (0)
 
+/* For the glibc of RHEL 8. */
+#if !__GLIBC_PREREQ(2, 33)
+#define mallinfo2 mallinfo
+#endif
+#if !__GLIBC_PREREQ(2, 34)
+#include <signal.h>
+#include <sys/syscall.h>
+#define _Fork() ((pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) /* NOLINT: glibc's name */
+#define SMALLEST_SIGNAL_STACK SIGSTKSZ
+#else
+#define SMALLEST_SIGNAL_STACK sysconf(_SC_MINSIGSTKSZ)
+#endif
+
 /* Hides a block from the optimiser, which would drop its allocation. */
 static inline void *keep(void *block)
 {

@@ -10,6 +10,9 @@
 
 #include <cmocka.h>
 
+/* cmocka 2 deprecates assertions for which cmocka 1 has no other name. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 #include "lib/base/number.h"
 #include "lib/base/text.h"
 
