@@ -1,6 +1,7 @@
 /* `malt-dump check`: whether this node is set up, and how to fix what is not. */
 #include <errno.h>
 #include <linux/magic.h>
+#include <mntent.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,9 +14,13 @@
 #include "cli/plugstack.h"
 #include "install-paths.h"
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
 #include "lib/base/printable.h"
 #include "lib/launch/install.h"
 #include "lib/ledger/format.h"
+#include "lib/system/cgroup.h"
+#include "lib/system/proc.h"
 #include "lib/system/scontrol.h"
 #include "lib/system/spawn.h"
 
@@ -43,6 +48,12 @@ PRINTF_LIKE(2) static void finding(const char *fix, const char *format, ...)
         printf("%-8s fix: %s\n", "", printable_clean(text));
         has_problem = true;
     }
+}
+
+/* A choice of the site's that needs no fix, but has an effect on what a verdict can say. */
+static void note(const char *text)
+{
+    printf("%-8s %s\n", "note", text);
 }
 
 struct setting {
@@ -105,6 +116,10 @@ static void check_plugin(struct listing *listing)
                 listing->is_required
                     ? "; it is `required`, so jobs fail if it cannot load: `optional` is safer"
                     : "");
+    if (listing->follows_pyxis)
+        finding("list " PLUGIN_FILE " first; included files are read in the order of their names",
+                "pyxis comes before the plugin, which then starts inside a job's container and "
+                "cannot watch it");
     if (listing->count)
         check_release(listing->plugin);
 }
@@ -122,6 +137,41 @@ static void check_limits(void)
     else
         finding("set TaskPlugin=task/cgroup, and ConstrainRAMSpace=yes in cgroup.conf",
                 "nothing enforces memory limits, so one job can use up a node");
+}
+
+static bool hides_processes(void)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    bool hides = false;
+
+    for (const struct mntent *mount; mounts && (mount = getmntent(mounts));)
+        if (strcmp(mount->mnt_dir, "/proc") == 0)
+            hides = hasmntopt(mount, "hidepid") != NULL;
+    if (mounts)
+        endmntent(mounts);
+    return hides;
+}
+
+static void check_kernel(void)
+{
+    struct cgroup_tree tree;
+    char path[CGROUP_PATH_SIZE];
+    char text[256];
+
+    if (hides_processes())
+        note("/proc has hidepid: set-id and undumpable programs count only in the job's total");
+    if (proc_read_setting("kernel/yama/ptrace_scope") > 0)
+        note("ptrace_scope is above 0: huge pages that are nearly empty are not recognised");
+    cgroup_locate("/proc", &tree, path);
+    if (tree.version == 1 || file_read("/proc/pressure/memory", text, sizeof text) <= 0)
+        note("there is no PSI, which needs cgroup v2 and psi=1: a stall is judged by page faults");
+    while (tree.version == 2 && path[0] && !cgroup_read_number(&tree, path, "memory.current"))
+        path_cut_last(path);
+    if (tree.version == 2 && path[0] && !cgroup_read_peak(&tree, path))
+        note("there is no memory.peak before Linux 5.19: a brief peak is known only by process");
+    if (strtod(slurm_setting("AllowedRAMSpace").text, NULL) > 100 && tree.version == 2)
+        note("AllowedRAMSpace is above 100: a job over its request is throttled before it is "
+             "killed, and so is the writing of its dumps");
 }
 
 static bool check_spool(const char *spool)
@@ -168,7 +218,8 @@ static void check_logouts(const char *spool)
 /* A real run: the program lists its own mappings, which show its ledger. */
 static void check_agent(const char *spool)
 {
-    static char maps[1 << 16];
+    enum { MAPS_SIZE = 1 << 16 };
+    char *maps = memory_zeroed(MAPS_SIZE, 1);
     struct install install;
     struct error err;
     char option[PATH_MAX];
@@ -179,11 +230,12 @@ static void check_agent(const char *spool)
     if (install_find_from_command(&install, &err) < 0)
         finding("install malt-dump again", "%s", err.text);
     else if (!spawn_capture(arguments, clock_now_us() + PATIENCE_SECONDS * SECOND, maps,
-                            sizeof maps) ||
+                            MAPS_SIZE) ||
              !strstr(maps, "/" LEDGER_PREFIX))
         finding("`malt-dump run true` says why", "the agent, %s, does not start", install.agent);
     else
         finding(NULL, "the agent starts");
+    free(maps);
 }
 
 int command_check(int argc, char **argv)
@@ -209,6 +261,7 @@ int command_check(int argc, char **argv)
     } else {
         finding(NULL, "there is no Slurm here; the rest is what `malt-dump run` needs");
     }
+    check_kernel();
     options_resolve(&listing.options, &(struct options){0}, &options);
     if (!options.enabled)
         finding("take enabled=no out of plugstack.conf", "the plugin is switched off");

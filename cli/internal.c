@@ -39,7 +39,13 @@ int command_verdict(int argc, char **argv)
 {
     if (argc != 7)
         return refuse(argv[0]);
-    publish_verdict(&(struct publication){
-        argv[1], argv[2], {argv[5], argv[6]}, argv[4], stderr, INT64_MAX, strtod(argv[3], NULL)});
+    publish_verdict(&(struct publication){argv[1],
+                                          argv[2],
+                                          {argv[5], argv[6]},
+                                          argv[4],
+                                          stderr,
+                                          INT64_MAX,
+                                          strtod(argv[3], NULL),
+                                          .awaits_stalls = true});
     return EXIT_SUCCESS;
 }

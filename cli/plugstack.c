@@ -10,6 +10,8 @@
 
 #include "lib/base/file.h"
 
+#define PYXIS_FILE "spank_pyxis.so"
+
 #define SPACE " \t\r\n"
 
 #define WINDOWS_LINES "%s has Windows line ends, which Slurm takes for part of a path"
@@ -19,6 +21,7 @@ enum { DEEPEST_INCLUDE = 8 };
 struct reader {
     const char *plugin_dirs;
     struct listing *listing;
+    bool has_seen_pyxis;
 };
 
 static void locate_plugin(const char *name, const char *dirs, char path[PATH_MAX])
@@ -32,9 +35,9 @@ static void locate_plugin(const char *name, const char *dirs, char path[PATH_MAX
     text_copy(path, PATH_MAX, name);
 }
 
-static void read_file(const struct reader *reader, const char *path, int depth);
+static void read_file(struct reader *reader, const char *path, int depth);
 
-static void include(const struct reader *reader, const char *from, const char *pattern, int depth)
+static void include(struct reader *reader, const char *from, const char *pattern, int depth)
 {
     char whole[PATH_MAX];
     glob_t files;
@@ -48,7 +51,7 @@ static void include(const struct reader *reader, const char *from, const char *p
     globfree(&files);
 }
 
-static void read_file(const struct reader *reader, const char *path, int depth)
+static void read_file(struct reader *reader, const char *path, int depth)
 {
     struct listing *listing = reader->listing;
     FILE *file = fopen(path, "re");
@@ -66,9 +69,11 @@ static void read_file(const struct reader *reader, const char *path, int depth)
             include(reader, path, name, depth);
         if (has_carriage_return && listing->count > before)
             error_set(&listing->mistake, WINDOWS_LINES, path);
+        reader->has_seen_pyxis |= name && strcmp(path_base(name), PYXIS_FILE) == 0;
         if (!name || strcmp(path_base(name), PLUGIN_FILE) != 0)
             continue;
         *listing = (struct listing){listing->count + 1, strcmp(verb, "required") == 0};
+        listing->follows_pyxis = reader->has_seen_pyxis;
         text_copy(listing->file, sizeof listing->file, path);
         locate_plugin(name, reader->plugin_dirs, listing->plugin);
         if (!listing->is_required && strcmp(verb, "optional") != 0)

@@ -14,6 +14,7 @@ struct listing {
     char file[PATH_MAX], plugin[PATH_MAX];
     struct options options;
     struct error mistake;
+    bool follows_pyxis;
 };
 
 /* Follows includes. A plugin without a folder is looked for in plugin_dirs, as Slurm does. */

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/clock.h"
 #include "lib/record/output.h"
 
 enum {
@@ -141,6 +142,23 @@ static bool refuse_focus(const char *name, const struct focus *focus)
                     wanted[0] ? "; its whole report lists those that it has" : "");
 }
 
+/* A node that is past a threshold keeps refreshing its record, until it marks it as finished. */
+static void note_if_cut_short(struct verdict *verdict)
+{
+    enum { LONGEST_SILENCE_SECONDS = 300 };
+    const struct record *record = verdict->principal.record;
+    double silence_s = clock_seconds(clock_read_us(CLOCK_REALTIME)) - record->updated_at;
+    bool has_passed = false;
+
+    for (size_t i = 0; i < record->dump_count; i++)
+        has_passed |= record->dumps[i].trigger == TRIGGER_FULL;
+    if (record->finished || verdict->has_failed || !has_passed || !(record->updated_at > 0) ||
+        silence_s < LONGEST_SILENCE_SECONDS)
+        return;
+    verdict->lacks_files = true;
+    verdict_add_note(verdict, (struct note){NOTE_CUT_SHORT, (uint64_t)silence_s});
+}
+
 /* In the verdict, since a page or an export is passed on without the standard error. */
 static void note_what_is_missing(struct reading *reading, size_t dropped)
 {
@@ -150,6 +168,7 @@ static void note_what_is_missing(struct reading *reading, size_t dropped)
     if (collection->problem_count > 0)
         verdict_add_note(reading->verdict, (struct note){NOTE_UNREADABLE, collection->problem_count,
                                                          .text = collection->problems[0]});
+    note_if_cut_short(reading->verdict);
     if (dropped > 0)
         verdict_add_note(reading->verdict, (struct note){NOTE_OTHER_RUNS});
     if (reading->failed_job[0])

@@ -23,8 +23,9 @@ static bool is_abandoned(int spool, const char *name, const struct state *state)
 {
     int fd = spool_open_file(spool, name, O_RDONLY);
     struct proc_origin origin;
-    bool is_supervised = proc_read_origin(state->plan.supervisor, &origin) &&
-                         origin.started_us <= state->plan.started_us;
+    bool is_supervised = proc_read_origin(state->plan.supervisor, &origin)
+                             ? origin.started_us <= state->plan.started_us
+                             : proc_is_hidden(state->plan.supervisor, true);
     bool is_watched = fd < 0 || flock(fd, LOCK_SH | LOCK_NB) < 0;
 
     file_close(fd);

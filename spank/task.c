@@ -54,6 +54,14 @@ static void prepare_for_retry(spank_t spank, struct plan *plan)
     plan->options.on_exit |= plan->options.retries > 0 && plan->job.restart_count > 0;
 }
 
+/* The srun of an --async step has long gone, and Slurm gives it the port 0. */
+static bool has_no_srun(spank_t spank)
+{
+    const char *port = get_variable(spank, "SLURM_SRUN_COMM_PORT");
+
+    return port && strcmp(port, "0") == 0;
+}
+
 void task_start(spank_t spank)
 {
     static struct launch launch;
@@ -78,7 +86,7 @@ void task_start(spank_t spank)
 
     bool is_batch = strcmp(plan->job.step, BATCH_STEP) == 0;
     plan->supervisor = getppid();
-    plan->prints_verdict = is_batch;
+    plan->prints_verdict = is_batch || has_no_srun(spank);
     prepare_for_retry(spank, plan);
     launch.stated_limit = (struct stated_limit){plan->job.step_memory, LIMIT_SCHEDULER};
     launch.is_whole_step = true;

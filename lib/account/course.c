@@ -58,6 +58,8 @@ static double time_full(const struct dump *dump)
 {
     double time_s = dump->time_s;
 
+    if (dump->stalled_s > 0) /* what it did while it was held back shows nothing of the program */
+        return fmax(time_s - dump->stalled_s, 0);
     for (size_t i = dump->approach_length;
          dump->hit_limit && i-- > 0 &&
          dump->approach[i].usage.used >= dump->used - dump->used / NOISE_SHARE;)
@@ -101,7 +103,7 @@ struct course trend_find_course(struct view view)
     struct course course = {time_full(dump)};
     double used = (double)dump->used;
     double stretch = used / LAST_STRETCH_SHARE;
-    double late_s = dump->time_s * 3 / 4;
+    double late_s = (dump->time_s - dump->stalled_s) * 3 / 4;
 
     /* A slow leak on top of large data gains little, so the later half of the time is the most. */
     course.last_stretch_s = fmax(last_below(&use, used - stretch), course.full_s / 2);

@@ -61,6 +61,7 @@ static void describe_event(struct dump *dump, const struct state *state, const s
     dump->limit = state->plan.limits.levels[event->level];
     dump->hit_limit = event->hit_limit;
     dump->kills = event->kills;
+    dump->stalled_s = clock_seconds(event->stalled_us);
     dump->used = event->hit_limit ? dump->limit.hard_bytes : event->fill;
     dump->peak = max(gauge->peak, dump->used);
     if (dump->limit.cgroup[0] && event->trigger == TRIGGER_EXIT)

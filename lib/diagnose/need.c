@@ -236,7 +236,9 @@ struct need need_after_kill(const struct account *account, const struct finding 
     /* The empty parts of a sparse block are meant to stay so. */
     struct requests requests =
         first->cause == CAUSE_HUGE_PAGES ? (struct requests){0} : sum_requests(account);
-    struct need need = {BASIS_GUESS, max(account->total, account->view.dump->limit.bytes),
+    const struct dump *dump = account->view.dump;
+    uint64_t swapped = dump->limit.source == LIMIT_CGROUP ? dump->usage.swapped : 0;
+    struct need need = {BASIS_GUESS, max(account->total + swapped, dump->limit.bytes),
                         .buffer = requests.buffer};
 
     need.expected =

@@ -25,6 +25,7 @@ enum note_kind {
     NOTE_STATIC_DATA,   /* number: bytes */
     NOTE_SWAPPING,      /* number: bytes */
     NOTE_UNREADABLE,    /* number: of files; text: the first, with its reason */
+    NOTE_CUT_SHORT,     /* number: seconds since the record was last written */
     NOTE_OTHER_RUNS,
     NOTE_OTHER_JOB,  /* text: its name */
     NOTE_OTHER_TASKS /* number: of the array's that are on record */

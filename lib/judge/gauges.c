@@ -22,12 +22,12 @@ struct fill gauge_fill(const struct state *state, const struct snapshot *now, ui
         if (!watched_is_running(process))
             continue;
         sum.locked += memory->locked;
+        sum.swapped += memory->swapped;
         if (!limit_is_summed(limit))
             continue;
         sum.anonymous += watched_own_bytes(process);
         sum.shared = max(sum.shared, memory->shared); /* taken to be the same for all who map it */
         sum.kernel += memory->page_tables;
-        sum.swapped += memory->swapped;
         largest_virtual = max(largest_virtual, memory->virtual_size);
     }
     sum.used = sum.anonymous + sum.shared + sum.kernel;
@@ -35,6 +35,8 @@ struct fill gauge_fill(const struct state *state, const struct snapshot *now, ui
         return (struct fill){true, sum, limit->source == LIMIT_RLIMIT ? largest_virtual : sum.used};
     /* No cgroup counts pinned pages, or locked ones that are not yet on the kernel's list. */
     usage.locked = max(usage.locked, sum.locked);
+    /* Nor swap, on a kernel that was booted without its accounting. */
+    usage.swapped = usage.swapped ? usage.swapped : sum.swapped;
     return (struct fill){now->limits[level].is_valid, usage, usage.used};
 }
 
@@ -101,10 +103,12 @@ void gauges_note(struct state *state, const struct snapshot *now)
 }
 
 /* A peak between two readings. The kernel's marks include file pages, which must raise no alarm, so
- * a cgroup's counts only as far as the step's processes bear it out. */
+ * a cgroup's counts only as far as the step's processes bear it out. Before Linux 5.19 cgroup v2
+ * has no mark. */
 static uint64_t unseen_peak(const struct state *state, uint32_t level, uint64_t cgroup_peak)
 {
     const struct limit *limit = &state->plan.limits.levels[level];
+    bool has_mark = !limit_is_summed(limit) && (cgroup_peak > 0 || limit->source == LIMIT_NODE);
     uint64_t rise = 0;
 
     EACH_WATCHED (process, state) {
@@ -116,13 +120,12 @@ static uint64_t unseen_peak(const struct state *state, uint32_t level, uint64_t 
             continue;
         if (limit->source == LIMIT_RLIMIT)
             rise = max(rise, memory->peak_virtual);
-        else if (limit_is_summed(limit)) /* with no cgroup, the ledger has to bear it out */
+        else if (!has_mark) /* then the ledger has to bear it out */
             rise = max(rise, min(peak, process->totals.peak_bytes / 8 * 9));
         else
             rise += peak;
     }
-    return limit_is_summed(limit) ? rise
-                                  : min(excess(cgroup_peak, state->gauges[level].cache_peak), rise);
+    return has_mark ? min(excess(cgroup_peak, state->gauges[level].cache_peak), rise) : rise;
 }
 
 bool gauge_is_due(const struct state *state, uint32_t level, uint64_t now_us)

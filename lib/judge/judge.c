@@ -17,7 +17,9 @@ void judge(struct state *state, const struct snapshot *now, struct actions *acti
     bool is_late = state->ending == ENDED_UNSEEN;
     bool has_count = now->parts & READ_KILLS;
 
-    if (now->signals & signal_bit(SIGTERM))
+    /* proctrack/cgroup sends SIGTERM to the tasks alone, so their status may be all that tells. */
+    if ((now->signals & signal_bit(SIGTERM)) ||
+        (state->ending == ENDED_BY_SIGTERM && !state->cancelled_us))
         state->cancelled_us = now->time_us;
     if (is_late)
         state->kill_seen_us = 0;
@@ -26,8 +28,10 @@ void judge(struct state *state, const struct snapshot *now, struct actions *acti
 
     /* A reading after a kill lacks the victim's memory, and must not replace the one before it. */
     bool is_before_kill = !is_late && !(has_count && state->kill_seen_us);
-    if (is_before_kill && (now->parts & READ_LIMITS))
+    if (is_before_kill && (now->parts & READ_LIMITS)) {
         gauges_note(state, now);
+        stall_note_limits(state, now->time_us);
+    }
     if (is_before_kill && (now->parts & READ_PROCESSES))
         gauges_note_survey(state, now);
     if (now->parts & READ_PROCESSES)

@@ -25,7 +25,8 @@ enum snapshot_part {
     READ_PROCESSES = 1 << 0,
     READ_LIMITS = 1 << 1,
     READ_KILLS = 1 << 2,
-    READ_ENDING = 1 << 3, /* the finisher has seen the last of the processes */
+    READ_WORK = 1 << 3,   /* what each process got done, and the pressure */
+    READ_ENDING = 1 << 4, /* the finisher has seen the last of the processes */
     READ_SURVEY = READ_PROCESSES | READ_LIMITS | READ_KILLS
 };
 
@@ -53,7 +54,8 @@ struct snapshot {
     uint64_t kills;
     uint64_t node_bytes; /* in a survey */
     struct usage node;
-    struct slurm_config slurm; /* with READ_ENDING, if external_kill_needs_slurm */
+    struct cgroup_pressure pressure; /* with READ_WORK, of the limit at stall_own_level */
+    struct slurm_config slurm;       /* with READ_ENDING, if external_kill_needs_slurm */
 };
 
 enum action_kind {
@@ -82,16 +84,22 @@ bool process_note_ledger(struct watched *process, const struct ledger_header *he
 
 void process_note_stack(const struct state *state, struct watched *process,
                         struct ledger_stack_use use);
+void process_note_work(struct watched *process, const struct proc_work *work);
 void event_note_claim(struct state *state, struct event *event, bool is_won);
 
 /* What is worth reading. */
 bool limit_is_summed(const struct limit *limit); /* over processes, for want of a cgroup */
 bool gauge_is_due(const struct state *state, uint32_t level, uint64_t now_us);
+bool stall_reading_is_due(const struct state *state, uint64_t now_us);
+uint32_t stall_own_level(const struct state *state); /* the innermost cgroup's */
 bool oom_kill_is_new(const struct state *state, const struct snapshot *now);
 bool oom_kill_may_have_hit(const struct watched *process);
 bool trigger_is_armed(const struct state *state, const struct watched *process,
                       enum trigger trigger);
 bool external_kill_needs_slurm(const struct state *state);
+
+/* Whether the step is over, and only its status can tell a crash from a cancellation. */
+bool refusal_needs_ending(const struct state *state);
 
 bool events_are_pending(const struct state *state);
 bool step_is_over(const struct state *state, uint64_t now_us);

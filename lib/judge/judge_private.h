@@ -6,7 +6,8 @@
 /* Adds the trigger's events, if any are due. triggers.c has the table of these. */
 typedef void trigger_check_fn(struct state *state, const struct snapshot *now,
                               enum trigger trigger);
-trigger_check_fn oom_kill_check, refusal_check, external_kill_check;
+trigger_check_fn oom_kill_check, refusal_check, external_kill_check, stall_check,
+    stall_check_ending;
 
 void triggers_check(struct state *state, const struct snapshot *now, bool is_before_kill);
 void peer_offer_dump(struct state *state, const struct snapshot *now);
@@ -32,6 +33,9 @@ struct fill {
 struct fill gauge_fill(const struct state *state, const struct snapshot *now, uint32_t level);
 void gauges_note(struct state *state, const struct snapshot *now);
 void gauges_note_survey(struct state *state, const struct snapshot *now);
+
+void stall_note_limits(struct state *state, uint64_t now_us);
+bool stall_was_end_of(const struct state *state, const struct watched *process);
 
 void oom_kill_note_count(struct state *state, const struct snapshot *now);
 void process_table_prune(const struct state *state, uint64_t now_us, struct actions *actions);

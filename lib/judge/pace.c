@@ -6,9 +6,13 @@
 enum { FASTEST_FILL_PER_US = 4096, POLLING_US = 100000, LONGEST_SURVEY_WAIT_US = 10000000 };
 
 /* Shares of a CPU, as one part in so many, and the CPU time that a rested budget allows at once. */
-enum { LIMITS_SHARE_FAR = 1000, LIMITS_SHARE_NEAR = 110, KILLS_SHARE = 500 };
+enum { LIMITS_SHARE_FAR = 1000, LIMITS_SHARE_NEAR = 300, KILLS_SHARE = 500 };
 enum { SURVEY_SHARE_CALM = 1400, SURVEY_SHARE_BUSY = 200, SURVEY_SHARE_AS_LIMIT = 70 };
 enum { SURVEY_SHARE_FLOODED = 10, SCAN_SHARE_FAR = 2000, SCAN_SHARE_NEAR = 200, BURST_US = 200000 };
+
+/* While nothing moves, the pauses grow with the number of processes. A survey takes about 15 us for
+ * each, and a probe about 3 us. */
+enum { CALM_SURVEY_US_EACH = 40000, FAR_PROBE_US_EACH = 12000, NEAR_PROBE_US_EACH = 1100 };
 
 /* How long the work has to wait, if it may take one part in `one_in` of the time. */
 static uint64_t budget_wait_us(struct pace *pace, enum work work, uint64_t one_in, uint64_t now_us)
@@ -57,12 +61,32 @@ static uint64_t pause_before_arrival(const struct pace *pace, const struct state
     return max((uint64_t)(way / (3 * pace->rise_per_us)), SHORTEST_PAUSE_US);
 }
 
+bool pace_wants_probe(const struct pace *pace, const struct state *state, uint64_t now_us)
+{
+    return pace_limit_is_summed(state) && now_us >= pace->probe_due_us;
+}
+
+void pace_note_probe(struct pace *pace, const struct state *state, uint64_t rise, uint64_t now_us)
+{
+    uint64_t headroom = triggers_limit_headroom(state);
+    uint64_t limit = state_limit(state);
+    bool is_near = headroom < limit / 5;
+
+    pace->has_risen = rise > min(headroom / 4, limit / 200);
+    pace->probe_due_us =
+        now_us + max(max(pause_for(headroom, &state->plan.options),
+                         pace->running * (is_near ? NEAR_PROBE_US_EACH : FAR_PROBE_US_EACH)),
+                     budget_wait_us(pace, WORK_LIMITS,
+                                    is_near ? LIMITS_SHARE_NEAR : LIMITS_SHARE_FAR, now_us));
+}
+
 uint64_t pace_survey_wait_us(struct pace *pace, const struct state *state, uint64_t now_us)
 {
     const struct options *options = &state->plan.options;
     uint64_t fill = state_main_gauge(state)->fill;
     uint64_t limit = state_limit(state);
-    uint64_t period = pace->is_moving ? SECOND / 4 : SECOND;
+    uint64_t period =
+        pace->is_moving ? SECOND / 4 : max(SECOND, pace->running * CALM_SURVEY_US_EACH);
     uint64_t longest = LONGEST_SURVEY_WAIT_US;
     uint64_t share = SURVEY_SHARE_CALM;
 
@@ -81,8 +105,10 @@ uint64_t pace_survey_wait_us(struct pace *pace, const struct state *state, uint6
         uint64_t headroom = triggers_limit_headroom(state);
         uint64_t arrival = pause_before_arrival(pace, state, headroom);
 
-        period = min(period, pause_for(headroom, options));
-        share = headroom < limit / 5 ? SURVEY_SHARE_AS_LIMIT : min(share, LIMITS_SHARE_FAR);
+        if (pace->has_risen || pace->is_moving) {
+            period = min(period, pause_for(headroom, options));
+            share = headroom < limit / 5 ? SURVEY_SHARE_AS_LIMIT : min(share, LIMITS_SHARE_FAR);
+        }
         longest = arrival < SECOND ? arrival : longest;
     }
     /* The ledgers of ended processes count against the job until they are removed. */
@@ -99,6 +125,10 @@ void pace_note_survey(struct pace *pace, const struct state *state, uint64_t fil
                       uint64_t now_us)
 {
     pace->is_moving = difference(fill_before, pace->fill_at_survey) > state_limit(state) / 200;
+    pace->running = 0;
+    EACH_WATCHED (process, state) {
+        pace->running += watched_is_running(process);
+    }
     pace->survey_us = now_us;
     pace->fill_at_survey = fill_before;
     pace->highest_at_survey = max(pace->highest_at_survey, fill_before);
@@ -191,7 +221,7 @@ uint64_t pace_pause_us(struct pace *pace, const struct state *state, uint64_t no
     uint64_t headroom = triggers_limit_headroom(state);
     uint64_t share = headroom < state_limit(state) / 5 ? LIMITS_SHARE_NEAR : LIMITS_SHARE_FAR;
     uint64_t pause = pace_limit_is_summed(state)
-                         ? SECOND
+                         ? max(excess(pace->probe_due_us, now_us), MILLISECOND)
                          : max(pause_for(headroom, &plan->options),
                                budget_wait_us(pace, WORK_LIMITS, share, now_us));
 

@@ -17,6 +17,8 @@ struct pace {
     bool has_spool_changed;   /* set by the caller: since the last survey began */
     uint32_t ledgers_removed; /* likewise */
     bool is_moving;           /* the use of the limit changed between the last two surveys */
+    bool has_risen;           /* by the last probe, since the survey before it */
+    uint64_t running, probe_due_us;
     uint64_t survey_us, fill_at_survey, highest_at_survey, process_headroom;
     uint64_t scans_checked_us; /* the last survey that is known to call for no more page scans */
     uint64_t reading_us, fill_at_reading;
@@ -25,6 +27,11 @@ struct pace {
 
 /* If so, only a survey can read the limit. */
 bool pace_limit_is_summed(const struct state *state);
+
+/* Between surveys such a limit is probed: a far cheaper reading, of how much the processes that are
+ * known have risen. It only tells whether a survey is due. */
+bool pace_wants_probe(const struct pace *pace, const struct state *state, uint64_t now_us);
+void pace_note_probe(struct pace *pace, const struct state *state, uint64_t rise, uint64_t now_us);
 
 /* Whether a reading of the limits, not yet judged, is worth the count of kills. */
 bool pace_wants_kills(struct pace *pace, const struct state *state, const struct snapshot *now);

@@ -84,6 +84,8 @@ static bool is_worth_keeping(const struct state *state, const struct watched *pr
         return false;
     if (state->plan.options.on_exit)
         return process->is_task || process->ledger[0];
+    if (stall_was_end_of(state, process))
+        return true;
     /* Only another node's failure, or a scheduler's kill, can still be about it. */
     return now_us - process->gone_us < KEEPING_SECONDS * SECOND &&
            !(watched_has_exit_record(process) && process->totals.exit_status == 0) &&

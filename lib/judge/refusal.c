@@ -41,6 +41,20 @@ static bool had_locked_all_it_may(const struct watched *process)
            locked <= process->lock_limit;
 }
 
+bool refusal_needs_ending(const struct state *state)
+{
+    bool is_in_doubt = false;
+
+    EACH_WATCHED (process, state) {
+        if (watched_is_running(process))
+            return false;
+        is_in_doubt |= process->role == ROLE_JOB && !process->is_judged &&
+                       !watched_has_exit_record(process) && has_failed(state, process) &&
+                       (was_ended_by_refusal(process) || had_locked_all_it_may(process));
+    }
+    return is_in_doubt;
+}
+
 static enum trigger trigger_of_call(enum ledger_call call)
 {
     if (call == CALL_STACK_OVERFLOW)

@@ -270,6 +270,7 @@ static const struct {
 } triggers[] = {
     {TRIGGER_FULL, BEFORE_KILL, check_limits},
     {TRIGGER_SECONDS, BEFORE_KILL | READ_LIMITS | IN_WATCHER, check_time},
+    {TRIGGER_STALL, BEFORE_KILL | READ_WORK, stall_check},
     {TRIGGER_RSS, READ_PROCESSES, check_processes},
     {TRIGGER_VIRT, READ_PROCESSES, check_processes},
     {TRIGGER_REQ, READ_PROCESSES, check_processes},
@@ -281,6 +282,7 @@ static const struct {
     {TRIGGER_SNAPSHOT, READ_PROCESSES, check_request},
     {TRIGGER_STATUS, READ_PROCESSES | IN_WATCHER, check_refresh},
     {TRIGGER_KILLED, READ_ENDING, external_kill_check},
+    {TRIGGER_STALLED, READ_ENDING, stall_check_ending},
     {TRIGGER_EXIT, READ_ENDING, check_exit},
     {TRIGGER_PEER, READ_ENDING, check_peers},
 };

@@ -12,9 +12,10 @@ enum { FINISHER_ATTEMPTS = 8 };
 enum ending ending_of(int wait_status)
 {
     /* A shell passes its command's signal on as 128 plus its number. */
-    if (WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) == SIGKILL
-                                 : WEXITSTATUS(wait_status) == 128 + SIGKILL)
-        return ENDED_BY_SIGKILL;
+    int number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status) - 128;
+
+    if (number == SIGKILL || number == SIGTERM)
+        return number == SIGKILL ? ENDED_BY_SIGKILL : ENDED_BY_SIGTERM;
     return wait_status == 0 ? ENDED_WELL : ENDED_BADLY;
 }
 

@@ -15,7 +15,7 @@
 enum { FOLDER_SIZE = 2048 };
 
 /* Plugin and command may be upgraded while a job runs. Change this with any struct here. */
-#define PLAN_MAGIC (0x014e414c50444d00U + sizeof(struct plan) % 256)
+#define PLAN_MAGIC (0x024e414c50444d00U + sizeof(struct plan) % 256)
 
 /* The process by which `malt-dump run` tells whom a signal was sent to. */
 #define WITNESS_NAME "signal-witness"

@@ -20,6 +20,7 @@ const char *const trigger_names[TRIGGER_COUNT + 1] = {"on-app-using-rss",
                                                       "on-exit",
                                                       "snapshot",
                                                       "status",
+                                                      "stall",
                                                       "failure-elsewhere",
                                                       "profile",
                                                       "unknown",
@@ -29,6 +30,7 @@ const char *const trigger_names[TRIGGER_COUNT + 1] = {"on-app-using-rss",
                                                       "stack-overflow",
                                                       "killed",
                                                       "heap-limit",
+                                                      "stalled",
                                                       NULL};
 const char *const limit_source_names[] = {"cgroup", "scheduler", "option", "rlimit", "node", NULL};
 static const char *const scopes[] = {"step", "job", NULL};
@@ -207,6 +209,7 @@ static const struct field dump_fields[] = {
     FIELD_OF(OBJECT, usage, &usage_schema), FIELD(REAL, usage_age_s), FIELD(U64, own),
     FIELD(U64, own_shared), FIELD(U64, own_kernel),
     FIELD(U64, scheduler), FIELD(U32, unlisted_processes), FIELD(U64, kernel_peak),
+    FIELD(REAL, stalled_s),
     FIELD_ARRAY(LIST, inputs, input_count, &input_schema),
     FIELD_ARRAY(LIST, approach, approach_length, &moment_schema),
     FIELD_ARRAY(LIST, shared_files, shared_file_count, &shared_file_schema),

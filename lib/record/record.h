@@ -33,6 +33,7 @@ enum trigger {
     TRIGGER_EXIT,
     TRIGGER_SNAPSHOT,
     TRIGGER_STATUS,
+    TRIGGER_STALL,    /* it makes no headway at its limit, and is still running */
     TRIGGER_PEER,     /* the step failed on another node */
     TRIGGER_PROFILE,  /* not a dump, but MALT profiles that were read */
     TRIGGER_UNKNOWN,  /* one that a later release has added */
@@ -42,6 +43,7 @@ enum trigger {
     TRIGGER_STACK_OVERFLOW,
     TRIGGER_KILLED,
     TRIGGER_HEAP_LIMIT,
+    TRIGGER_STALLED, /* it was ended during a stall */
     TRIGGER_COUNT
 };
 
@@ -58,9 +60,10 @@ static inline bool trigger_is_per_process(enum trigger trigger)
     return trigger <= TRIGGER_STACK || trigger == TRIGGER_ALLOCATION_COUNT;
 }
 
+/* Whether processes were ended from outside, with the memory full. */
 static inline bool trigger_is_kill(enum trigger trigger)
 {
-    return trigger == TRIGGER_OOM_KILL || trigger == TRIGGER_KILLED;
+    return trigger == TRIGGER_OOM_KILL || trigger == TRIGGER_KILLED || trigger == TRIGGER_STALLED;
 }
 
 enum naming {
@@ -248,6 +251,7 @@ struct dump {
     uint64_t kernel_peak; /* the cgroup's own mark, which counts cached files; 0 if it has none */
     struct usage usage;   /* at the last reading before the dump */
     double usage_age_s;
+    double stalled_s;        /* for a stall: how long it had lasted */
     uint64_t own, scheduler; /* the memory of our helpers, and of Slurm's */
     uint64_t own_shared,
         own_kernel; /* what our helpers hold besides, in the spool and the kernel */
@@ -290,6 +294,11 @@ struct machine {
 
 /* The detail of an exit by a signal, or with a status other than 0. */
 #define DETAIL_FAILED "failed"
+
+/* The details of a stall. */
+#define DETAIL_THROTTLED "throttled"
+#define DETAIL_THRASHING "thrashing"
+#define DETAIL_SWAPPING "swapping"
 
 struct record {
     uint32_t format;

@@ -93,6 +93,11 @@ static void say(const struct verdict *verdict, const struct note *note, struct s
             ", the first being %s",
             note->number, note->text);
         break;
+    case NOTE_CUT_SHORT:
+        SAY("this is from the last dump, %s ago. Unless the job is suspended, it has been killed "
+            "since, and malt-dump with it, perhaps for its memory",
+            figure_duration((double)note->number).text);
+        break;
     case NOTE_OTHER_RUNS:
         SAY("the folder also holds other jobs or runs, which are left out");
         break;

@@ -20,7 +20,10 @@ void notice_of_event(FILE *file, const struct record *record, const struct dump 
 
     account_create(&account, (struct view){record, dump}, &(struct map){0});
     page_open(&page, LOG_PREFIX, false);
-    if (!trigger_is_failure(dump->trigger))
+    if (dump->trigger == TRIGGER_STALL)
+        page_line(&page, TONE_PLAIN, "the job on %s %s; it needs more memory, not more time",
+                  record->job.node, words_account(&account).text);
+    else if (!trigger_is_failure(dump->trigger))
         page_line(&page, TONE_PLAIN, "%s %s; profiles are in %s", record->job.node,
                   words_account(&account).text, words_folder(folder, workdir).text);
     else if (dump->process_count > 0 && process_is_victim(dump->processes))

@@ -58,6 +58,19 @@ static void add_subjects(struct phrase *phrase, const struct dump *dump)
     ADD(*phrase, count == 1 ? ", " : " ");
 }
 
+static void add_stall(struct phrase *phrase, const struct dump *dump)
+{
+    ADD(*phrase, "%s for %s at its memory limit of %s, ",
+        dump->trigger == TRIGGER_STALL ? "has been stalled" : "was ended after it had stalled",
+        figure_duration(dump->stalled_s).text, BYTES(dump->limit.bytes));
+    if (strcmp(dump->detail, DETAIL_SWAPPING) == 0)
+        ADD(*phrase, "with %s in swap", BYTES(dump->usage.swapped));
+    else if (strcmp(dump->detail, DETAIL_THROTTLED) == 0)
+        ADD(*phrase, "throttled by the kernel");
+    else
+        ADD(*phrase, "re-reading its code or mapped files");
+}
+
 static void add_failure(struct phrase *phrase, const struct dump *dump)
 {
     if (dump->trigger == TRIGGER_OOM_KILL && dump->hit_limit) {
@@ -93,7 +106,9 @@ struct phrase words_event(const struct dump *dump)
                                           [TRIGGER_ALLOCATION_COUNT] = "make %s allocations"};
     struct phrase phrase = {""};
 
-    if (trigger_is_failure(dump->trigger)) {
+    if (dump->trigger == TRIGGER_STALL || dump->trigger == TRIGGER_STALLED) {
+        add_stall(&phrase, dump);
+    } else if (trigger_is_failure(dump->trigger)) {
         add_failure(&phrase, dump);
     } else if (dump->trigger == TRIGGER_PROFILE) {
         ADD(phrase, "had requested %s at its peak, and %s when the profile was written",

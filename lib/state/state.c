@@ -50,6 +50,8 @@ static void check(struct state *state, size_t file_size)
     state->process_count = (uint32_t)min(min(state->process_count, MAX_WATCHED),
                                          excess(file_size, sizeof *state) / sizeof(struct watched));
     inputs_check(&state->inputs);
+    TERMINATE(state->stall.manner);
+    state->stall.level %= state->plan.limits.count;
     TERMINATE(state->written.folder);
     TERMINATE(state->written.tag);
     for (struct gauge *gauge = state->gauges; gauge < state->gauges + MAX_LIMITS; gauge++) {

@@ -34,7 +34,8 @@ struct watched {
     uint32_t signals_seen, signal_round;
     uint64_t seen_us, gone_us;
     struct proc_origin origin;
-    struct proc_status status; /* the last that showed its memory */
+    struct proc_status status;          /* the last that showed its memory */
+    struct proc_work work, recent_work; /* read only at a full limit; since the reading before */
     uint64_t lock_limit;
     uint64_t script_position; /* of its command, if a task's script started it */
     struct ledger_stack_use deepest_stack, stack_over_level;
@@ -70,6 +71,17 @@ struct gauge {
     } approach[APPROACH_LENGTH];
 };
 
+/* The latest stretch in which the step made no headway at a limit. */
+struct stall {
+    uint64_t read_us; /* of the last reading, or 0 if no limit has been full ever since */
+    struct cgroup_pressure pressure;
+    uint64_t since_us, last_us;
+    uint64_t free_us; /* when it was last seen not to be stalled */
+    uint32_t level;
+    struct usage usage; /* at last_us */
+    char manner[16];
+};
+
 struct event {
     uint32_t number; /* from 1; 0 in a slot that was never used */
     uint32_t trigger;
@@ -81,7 +93,7 @@ struct event {
     bool is_by_call; /* a failure that the agent recorded */
     uint32_t kills;
     struct usage usage;
-    uint64_t fill, usage_us, node_available;
+    uint64_t fill, usage_us, node_available, stalled_us;
     uint64_t claim_bytes, claim_since_us; /* for spool_claim_threshold, until that is done */
     uint32_t attempts;
     bool is_quiet; /* enough of its kind have been announced */
@@ -125,6 +137,7 @@ struct state {
     uint64_t node_free_at_start, node_cache_at_start, node_available;
     struct history node_free, node_swap, node_cache;
     struct gauge gauges[MAX_LIMITS];
+    struct stall stall;
     struct inputs inputs;
     char script[SCRIPT_PATH_SIZE];
     uint64_t script_position; /* the furthest */

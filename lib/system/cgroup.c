@@ -103,7 +103,7 @@ static bool read_field(const struct cgroup_tree *tree, const char *path, const c
                        const char *key, uint64_t *number)
 {
     int fd = open_in(tree, path, name);
-    char text[512];
+    char text[8192];
 
     file_reread(fd, text, sizeof text);
     file_close(fd);
@@ -189,6 +189,27 @@ bool cgroup_counts_kills(const struct cgroup_tree *tree, const char *path)
 
     return read_field(tree, path, tree->version == 2 ? "memory.events" : "memory.oom_control",
                       "oom_kill", &kills);
+}
+
+struct cgroup_pressure cgroup_read_pressure(const struct cgroup_tree *tree, const char *path)
+{
+    struct cgroup_pressure pressure = {0};
+    int fd = open_in(tree, path, "memory.pressure");
+    char text[256];
+    /* RHEL has the file, but it cannot be read unless the kernel was booted with psi=1. */
+    const char *total = file_reread(fd, text, sizeof text) > 0 ? strstr(text, "total=") : NULL;
+
+    file_close(fd);
+    pressure.has_waits = total != NULL;
+    pressure.waited_us = total ? strtoull(total + strlen("total="), NULL, 10) : 0;
+    /* Linux 5.9 split the count into files and swap. */
+    pressure.has_refaults =
+        read_field(tree, path, "memory.stat",
+                   tree->version == 2 ? "workingset_refault_file" : "total_workingset_refault_file",
+                   &pressure.refaults) ||
+        (tree->version == 2 &&
+         read_field(tree, path, "memory.stat", "workingset_refault", &pressure.refaults));
+    return pressure;
 }
 
 int cgroup_open_events(const struct cgroup_tree *tree, const char *path)
@@ -288,6 +309,9 @@ bool cgroup_gauge_read(const struct cgroup_gauge *gauge, struct usage *usage)
     /* The total and the statistics are not read at one instant, and the latter can lag. Cache that
      * came or went in between must not pass for memory in use, so the known parts are a ceiling. */
     uint64_t parts = usage->anonymous + usage->shared + usage->kernel + usage->locked;
+    /* Page tables are listed only since Linux 5.11. They take 8 bytes for each page of 4 KiB. */
+    if (gauge->version == 2 && !text_field(stat, "pagetables"))
+        parts += (usage->anonymous + usage->shared) / 512;
     usage->used = excess(total, usage->cache);
     if (usage->cache > usage->used / 16)
         usage->used = min(usage->used, parts);

@@ -44,6 +44,14 @@ uint64_t cgroup_read_limit_hits(const struct cgroup_tree *tree, const char *path
 uint64_t cgroup_read_kills(const struct cgroup_tree *tree, const char *path);
 bool cgroup_counts_kills(const struct cgroup_tree *tree, const char *path);
 
+/* Counts that rise while the cgroup is short of memory. A kernel may have either or neither. */
+struct cgroup_pressure {
+    bool has_waits, has_refaults;
+    uint64_t waited_us; /* in which some of its processes waited for memory: PSI */
+    uint64_t refaults;  /* file pages that were dropped, and read again */
+};
+struct cgroup_pressure cgroup_read_pressure(const struct cgroup_tree *tree, const char *path);
+
 /* A descriptor that poll gives POLLPRI for, until it is read again, when the kernel kills in or
  * below the cgroup or it reaches a limit. -1 under v1. */
 int cgroup_open_events(const struct cgroup_tree *tree, const char *path);

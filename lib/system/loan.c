@@ -7,6 +7,8 @@
 
 enum { ROOM_TO_START = 1 << 20, MARK = 64 << 10 };
 
+#define THROTTLE "memory.high"
+
 /* In the order in which they can be raised. */
 static const char *const files[2][LOAN_FILES] = {
     {"memory.memsw.limit_in_bytes", "memory.limit_in_bytes"}, {"memory.max", "memory.high"}};
@@ -16,7 +18,7 @@ bool loan_is_in(uint64_t limit)
     return limit % MIB == MARK;
 }
 
-static uint64_t room_under(const struct cgroup_tree *tree, const struct limit *limit)
+static uint64_t use_of(const struct cgroup_tree *tree, const struct limit *limit)
 {
     struct cgroup_gauge gauge;
     struct usage usage = {0};
@@ -24,7 +26,26 @@ static uint64_t room_under(const struct cgroup_tree *tree, const struct limit *l
     if (cgroup_gauge_open(&gauge, tree, limit->cgroup))
         cgroup_gauge_read(&gauge, &usage);
     cgroup_gauge_close(&gauge);
-    return excess(cgroup_read_limit(tree, limit->cgroup).hard, usage.used);
+    return usage.used;
+}
+
+static uint64_t room_under(const struct cgroup_tree *tree, const struct limit *limit)
+{
+    return excess(cgroup_read_limit(tree, limit->cgroup).hard, use_of(tree, limit));
+}
+
+/* Above memory.high the finisher would be throttled with the job, and run out of time. The tasks
+ * stay under their step's own, and all under the hard limit. Returns what it was, or 0. */
+static uint64_t lift_throttle(const struct cgroup_tree *tree, const struct limit *limit)
+{
+    uint64_t high = tree->version == 2 ? cgroup_read_number(tree, limit->cgroup, THROTTLE) : 0;
+
+    return high && high < limit->hard_bytes && !loan_is_in(high) &&
+                   use_of(tree, limit) + LOAN_BYTES / 4 > high &&
+                   cgroup_write_number(tree, limit->cgroup, THROTTLE,
+                                       round_up(limit->hard_bytes, MIB) + LOAN_BYTES + MARK)
+               ? high
+               : 0;
 }
 
 bool loan_take(const char *proc, struct loan *loan)
@@ -37,8 +58,10 @@ bool loan_take(const char *proc, struct loan *loan)
     for (uint32_t level = 0; level < loan->limits.count; level++) {
         const struct limit *limit = &loan->limits.levels[level];
 
-        if (!limit->hard_bytes || !limits_job_contains(&loan->limits, limit->cgroup) ||
-            room_under(tree, limit) >= LOAN_BYTES / 4)
+        if (!limit->hard_bytes || !limits_job_contains(&loan->limits, limit->cgroup))
+            continue;
+        loan->throttles[level] = lift_throttle(tree, limit);
+        if (room_under(tree, limit) >= LOAN_BYTES / 4)
             continue;
         for (int i = 0; i < LOAN_FILES; i++) {
             const char *file = files[tree->version - 1][i];
@@ -61,6 +84,8 @@ void loan_repay(struct loan *loan)
     for (uint32_t level = loan->limits.count; level-- > 0;) {
         const char *cgroup = loan->limits.levels[level].cgroup;
 
+        if (loan->throttles[level] && loan_is_in(cgroup_read_number(tree, cgroup, THROTTLE)))
+            cgroup_write_number(tree, cgroup, THROTTLE, loan->throttles[level]);
         /* Taking back room that is in use would kill, and leave slurmstepd none for its threads. */
         if (room_under(tree, &loan->limits.levels[level]) < LOAN_BYTES + ROOM_TO_START)
             continue;

@@ -12,6 +12,7 @@ enum { LOAN_BYTES = 16 << 20, LOAN_FILES = 2 };
 struct loan {
     struct limits limits;
     uint64_t before[MAX_LIMITS][LOAN_FILES]; /* 0 where nothing was changed */
+    uint64_t throttles[MAX_LIMITS];          /* memory.high, where it was lifted */
 };
 
 /* For the job's limits over the calling process that are nearly full. Returns false if one of them

@@ -1,6 +1,7 @@
 #include "lib/system/proc.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -17,7 +18,14 @@
 #include "lib/system/self.h"
 
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
-enum { STAT_STATE = 3, STAT_FLAGS = 9, STAT_START_TIME = 22, STAT_END_DATA = 46, STAT_START_BRK };
+enum {
+    STAT_STATE = 3,
+    STAT_FLAGS = 9,
+    STAT_MINOR_FAULTS,
+    STAT_MAJOR_FAULTS = 12,
+    STAT_USER_TIME = 14
+};
+enum { STAT_START_TIME = 22, STAT_END_DATA = 46, STAT_START_BRK };
 enum { PF_FORKNOEXEC = 0x40 };
 
 #ifndef SYS_pidfd_open
@@ -49,9 +57,8 @@ static ssize_t proc_read(pid_t pid, const char *name, char *buffer, size_t size)
     return length;
 }
 
-bool proc_read_origin(pid_t pid, struct proc_origin *origin)
+static bool read_stat(pid_t pid, uint64_t fields[STAT_START_BRK + 1])
 {
-    uint64_t fields[STAT_START_BRK + 1] = {0};
     char text[1024];
 
     proc_read(pid, "stat", text, sizeof text);
@@ -60,8 +67,40 @@ bool proc_read_origin(pid_t pid, struct proc_origin *origin)
         return false;
     for (int field = STAT_STATE; field <= STAT_START_BRK && (at = strchr(at, ' ')); field++)
         fields[field] = strtoull(++at, NULL, 10);
-    *origin = (struct proc_origin){.started_us = fields[STAT_START_TIME] *
-                                                 (SECOND / (uint64_t)sysconf(_SC_CLK_TCK)),
+    return true;
+}
+
+static uint64_t ticks_to_us(uint64_t ticks)
+{
+    return ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+bool proc_read_work(pid_t pid, struct proc_work *work)
+{
+    uint64_t fields[STAT_START_BRK + 1] = {0};
+
+    if (!read_stat(pid, fields))
+        return false;
+    *work = (struct proc_work){fields[STAT_MINOR_FAULTS] + fields[STAT_MAJOR_FAULTS],
+                               fields[STAT_MAJOR_FAULTS], ticks_to_us(fields[STAT_USER_TIME])};
+    return true;
+}
+
+bool proc_is_hidden(pid_t pid, bool may_be_anothers)
+{
+    int fd = proc_open(pid, "status");
+
+    file_close(fd);
+    return fd < 0 && pid > 0 && (kill(pid, 0) == 0 || (may_be_anothers && errno == EPERM));
+}
+
+bool proc_read_origin(pid_t pid, struct proc_origin *origin)
+{
+    uint64_t fields[STAT_START_BRK + 1] = {0};
+
+    if (!read_stat(pid, fields))
+        return false;
+    *origin = (struct proc_origin){.started_us = ticks_to_us(fields[STAT_START_TIME]),
                                    .data_end = fields[STAT_END_DATA],
                                    .heap_start = fields[STAT_START_BRK],
                                    .forked = fields[STAT_FLAGS] & PF_FORKNOEXEC};

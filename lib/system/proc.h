@@ -22,6 +22,12 @@ struct proc_memory {
     uint64_t locked, swapped, page_tables;
 };
 
+/* Of all its threads, since it began. */
+struct proc_work {
+    uint64_t faults, major_faults; /* the first includes the second */
+    uint64_t user_us;
+};
+
 struct proc_status {
     pid_t parent;
     pid_t inner_pid; /* as its own pid namespace numbers it */
@@ -47,6 +53,11 @@ int proc_open(pid_t pid, const char *name);
 ssize_t proc_read_at(int fd, void *buffer, size_t size, off_t offset);
 
 bool proc_read_origin(pid_t pid, struct proc_origin *origin);
+bool proc_read_work(pid_t pid, struct proc_work *work);
+
+/* Whether it exists although /proc does not show it. With hidepid, that goes for other users'
+ * processes, and for the user's own between a change of identity and the next exec. */
+bool proc_is_hidden(pid_t pid, bool may_be_anothers);
 
 /* Through a descriptor of /proc/PID/status, which never shows a later process with that pid. */
 bool proc_reread_status(int fd, struct proc_status *status);

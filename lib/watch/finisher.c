@@ -97,7 +97,8 @@ static void publish_step(const struct actor *actor, const char *step, const char
 
     publish_verdict(&(struct publication){plan->job.id, step, .folders = {folder, other_folder},
                                           plan->workdir, output, actor->deadline_us,
-                                          plan->job.started_at});
+                                          plan->job.started_at,
+                                          .awaits_stalls = strcmp(step, plan->job.step) != 0});
 }
 
 static void relay(const char *name, void *argument)

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -60,6 +61,24 @@ void ledgers_remove(struct observer *observer, struct watched *process)
     process->ledger[0] = '\0';
     process->totals = (struct ledger_status){0};
     process->failure.count = process->signals_seen = 0;
+}
+
+void ledgers_restore(struct observer *observer)
+{
+    EACH_WATCHED (process, observer->state) {
+        int *fd = &observer->ledger_fds[slot_of(observer, process)];
+        struct stat status;
+
+        if (process->role != ROLE_JOB || !process->ledger[0] || fstat(*fd, &status) < 0 ||
+            status.st_nlink > 0)
+            continue;
+        int copy = spool_open_file(observer->spool, process->ledger, O_WRONLY | O_CREAT | O_EXCL);
+        if (copy >= 0 && sendfile(copy, *fd, &(off_t){0}, (size_t)status.st_size) != status.st_size)
+            unlinkat(observer->spool, process->ledger, 0);
+        file_close(copy);
+        file_close(*fd); /* frees its memory before the next is copied */
+        *fd = -1;
+    }
 }
 
 static void refresh(struct observer *observer, struct watched *process)

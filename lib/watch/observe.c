@@ -68,6 +68,23 @@ void observe_kills(const struct observer *observer, struct snapshot *now)
     now->parts |= READ_KILLS;
 }
 
+void observe_work(const struct observer *observer, struct snapshot *now)
+{
+    struct state *state = observer->state;
+    const struct limits *limits = &state->plan.limits;
+
+    EACH_WATCHED (process, state) {
+        struct proc_work work = process->work;
+
+        if (watched_is_running(process))
+            proc_read_work(process->pid, &work);
+        process_note_work(process, &work);
+    }
+    now->pressure =
+        cgroup_read_pressure(&limits->tree, limits->levels[stall_own_level(state)].cgroup);
+    now->parts |= READ_WORK;
+}
+
 /* A stack's pages stay resident when it shrinks, so its lowest one is a high-water mark. */
 static void read_stacks(const struct observer *observer, struct watched *process)
 {

@@ -13,6 +13,7 @@ struct observer {
     struct map slots_by_pid, foreign_ledgers;
     uint32_t ledgers_removed; /* since the last survey began */
     int status_fds[MAX_WATCHED], ledger_fds[MAX_WATCHED];
+    int statm_fds[MAX_WATCHED]; /* opened by the first probe */
 };
 
 /* The caller has the state's lock. NULL if the state is damaged. */
@@ -23,6 +24,9 @@ void observe_limits(const struct observer *observer, struct snapshot *now);
 void observe_kills(const struct observer *observer, struct snapshot *now);
 void observe_survey(struct observer *observer, struct snapshot *now);
 
+/* For a stall, and in no survey. */
+void observe_work(const struct observer *observer, struct snapshot *now);
+
 /* Evidence for a dump, which goes straight into the state: no decision rests on it. */
 void observe_inputs(const struct observer *observer);
 void observe_pages(const struct observer *observer, struct watched *process);
@@ -30,6 +34,7 @@ void observe_pages(const struct observer *observer, struct watched *process);
 /* processes.c */
 void processes_resume(struct observer *observer);
 void processes_read(struct observer *observer);
+uint64_t processes_probe(struct observer *observer); /* bytes gained since their last reading */
 struct watched *processes_track(struct observer *observer, pid_t pid);
 struct watched *processes_add_unseen(struct observer *observer, pid_t pid);
 void processes_note_cgroup(const struct plan *plan, struct watched *process, const char *path);
@@ -42,6 +47,9 @@ struct ledger_names {
 struct ledger_names ledgers_list(const struct observer *observer);
 void ledgers_read(struct observer *observer, struct ledger_names list);
 void ledgers_remove(struct observer *observer, struct watched *process);
+
+/* For the finisher: copies back those that were deleted from the spool, and are still held open. */
+void ledgers_restore(struct observer *observer);
 
 static inline size_t slot_of(const struct observer *observer, const struct watched *process)
 {

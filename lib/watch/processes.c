@@ -1,5 +1,6 @@
 /* The step's processes: those in its cgroup or, where it has none, the tasks' descendants. */
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -36,7 +37,8 @@ static struct watched *add(struct observer *observer, pid_t pid)
     }
     *process = (struct watched){.role = ROLE_JOB, .pid = pid, .rank = -1};
     observer->status_fds[slot_of(observer, process)] =
-        observer->ledger_fds[slot_of(observer, process)] = -1;
+        observer->statm_fds[slot_of(observer, process)] =
+            observer->ledger_fds[slot_of(observer, process)] = -1;
     return process;
 }
 
@@ -99,11 +101,25 @@ static void note_script(struct observer *observer, struct watched *process)
     state->script_position = max(state->script_position, process->script_position);
 }
 
+/* A task that /proc hid when it was added. Returns whether it still does. */
+static bool look_for_hidden(struct watched *process, int *fd)
+{
+    struct proc_origin origin;
+
+    if (proc_is_hidden(process->pid, false))
+        return true;
+    if (proc_read_origin(process->pid, &origin) && origin.started_us <= process->origin.started_us)
+        *fd = proc_open(process->pid, "status");
+    return *fd < 0 && proc_is_hidden(process->pid, false);
+}
+
 static void update(struct observer *observer, struct watched *process)
 {
     int *fd = &observer->status_fds[slot_of(observer, process)];
     struct proc_status status = {.ended = true}; /* unless it can be read */
 
+    if (*fd < 0 && process->is_task && look_for_hidden(process, fd))
+        return;
     proc_reread_status(*fd, &status);
     if (process_note_status(process, &status, observer->now_us)) {
         identify(process);
@@ -113,8 +129,33 @@ static void update(struct observer *observer, struct watched *process)
         process->lock_limit = proc_read_limit(process->pid, "Max locked memory");
     if (status.ended) {
         file_close(*fd);
-        *fd = -1;
+        file_close(observer->statm_fds[slot_of(observer, process)]);
+        *fd = observer->statm_fds[slot_of(observer, process)] = -1;
     }
+}
+
+uint64_t processes_probe(struct observer *observer)
+{
+    bool is_of_addresses = limits_lowest(&observer->state->plan.limits)->source == LIMIT_RLIMIT;
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t rise = 0;
+
+    EACH_WATCHED (process, observer->state) {
+        int *fd = &observer->statm_fds[slot_of(observer, process)];
+        const struct proc_memory *last = &process->status.memory;
+        char text[128];
+        char *rest;
+
+        if (!watched_is_running(process))
+            continue;
+        *fd = *fd < 0 ? proc_open(process->pid, "statm") : *fd;
+        if (file_reread(*fd, text, sizeof text) <= 0)
+            return UINT64_MAX; /* it is gone, or hidden, which a survey has to sort out */
+        uint64_t virtual_size = strtoull(text, &rest, 10) * page;
+        rise += is_of_addresses ? excess(virtual_size, last->virtual_size)
+                                : excess(strtoull(rest, NULL, 10) * page, last->resident);
+    }
+    return rise;
 }
 
 struct watched *processes_track(struct observer *observer, pid_t pid)
@@ -160,6 +201,16 @@ static void add_task(struct observer *observer, struct task_entry *task)
     EACH_WATCHED (known, observer->state) {
         if (!process && known->role != ROLE_NONE && known->pid == task->pid)
             process = known;
+    }
+    if (!process && !is_there && (process = add(observer, task->pid))) {
+        /* Under hidepid it cannot be seen until it executes its program. */
+        process->is_alive = true;
+        process->is_task = true;
+        process->status.inner_pid = task->pid;
+        process->parent = observer->state->plan.supervisor;
+        process->origin.started_us = task->started_us;
+        update(observer, process);
+        index_alive(observer);
     }
     if (!process && !(process = processes_add_unseen(observer, task->pid)))
         return;
@@ -234,6 +285,7 @@ void processes_resume(struct observer *observer)
         if (!is_same)
             file_close(fd);
         observer->status_fds[slot] = is_same ? fd : -1;
+        observer->statm_fds[slot] = -1;
         observer->ledger_fds[slot] =
             process->role == ROLE_JOB && process->ledger[0]
                 ? spool_open_file(observer->spool, process->ledger, O_RDONLY)

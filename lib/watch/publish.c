@@ -40,13 +40,12 @@ static void save(const struct verdict *verdict, const char *folder)
     }
 }
 
-void publish_verdict(const struct publication *publication)
+static struct collection load(const struct publication *publication, const struct focus *focus)
 {
-    struct focus focus = {.step = publication->step};
     /* A job may have had thousands of steps before this one. */
     double age_s = clock_seconds(clock_read_us(CLOCK_REALTIME)) - publication->since;
     struct collection collection = {
-        .trim = selection_trim, .context = &focus, .span_s = age_s + CLOCK_SKEW_SECONDS};
+        .trim = selection_trim, .context = focus, .span_s = age_s + CLOCK_SKEW_SECONDS};
 
     for (size_t i = 0; i < ARRAY_LENGTH(publication->folders); i++)
         if (publication->folders[i] && publication->folders[i][0] &&
@@ -54,6 +53,36 @@ void publish_verdict(const struct publication *publication)
              strcmp(publication->folders[i], publication->folders[0]) != 0))
             collection_add_folder(&collection, publication->folders[i], publication->job);
     collection_keep_since(&collection, publication->since);
+    return collection;
+}
+
+/* A throttled step is slow to end too, and srun may give up on it before its last dump is saved. */
+static bool has_open_stall(const struct collection *collection, const char *step)
+{
+    bool is_open = false;
+
+    for (const struct record *record = collection->records;
+         record < collection->records + collection->count; record++) {
+        for (size_t i = 0; i < record->dump_count && strcmp(record->job.step, step) == 0; i++) {
+            if (trigger_is_failure(record->dumps[i].trigger))
+                return false;
+            is_open |= record->dumps[i].trigger == TRIGGER_STALL && !record->finished;
+        }
+    }
+    return is_open;
+}
+
+void publish_verdict(const struct publication *publication)
+{
+    struct focus focus = {.step = publication->step};
+    struct collection collection = load(publication, &focus);
+
+    while (publication->awaits_stalls && has_open_stall(&collection, publication->step) &&
+           clock_now_us() < publication->deadline_us) {
+        collection_clear(&collection);
+        sleep(1);
+        collection = load(publication, &focus);
+    }
 
     /* A node may have had no room or time for names. */
     uint64_t limit = collection.count && collection.records->dump_count

@@ -2,6 +2,7 @@
 #ifndef MALT_DUMP_WATCH_PUBLISH_H
 #define MALT_DUMP_WATCH_PUBLISH_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -12,6 +13,7 @@ struct publication {
     FILE *output; /* gets it too, after a failure or for on-exit, unless this is NULL */
     uint64_t deadline_us;
     double since; /* when the step began: older records are of an earlier run, or of a namesake */
+    bool awaits_stalls; /* until the deadline, for nodes that have stalled and not yet finished */
 };
 
 /* Does nothing if the step left no record. */

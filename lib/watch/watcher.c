@@ -17,6 +17,8 @@
 
 enum { SOURCE_REQUESTS, SOURCE_SIGNALS, SOURCE_MEMORY_EVENTS, SOURCE_COUNT };
 
+enum { ENDING_PATIENCE_MS = 3000, TOUCH_SECONDS = 600 };
+
 struct watcher {
     const char *spool_path;
     struct observer *observer;
@@ -24,7 +26,7 @@ struct watcher {
     struct pollfd sources[SOURCE_COUNT];
     int memory_events_fd;
     bool must_survey, must_quit, gives_way;
-    uint64_t pause_us, spool_stamp;
+    uint64_t pause_us, spool_stamp, touched_us;
     struct pace pace;
     struct actor actor;
 };
@@ -99,6 +101,22 @@ static void restore_spool(struct watcher *watcher)
     spool_unlock(spool);
 }
 
+static void touch(const char *name, void *spool)
+{
+    utimensat(*(const int *)spool, name, NULL, AT_SYMLINK_NOFOLLOW);
+}
+
+/* So that a site can clear spools by their age. A write through a mapping changes no time. */
+static void keep_spool_young(struct watcher *watcher)
+{
+    struct observer *observer = watcher->observer;
+
+    if (observer->now_us < watcher->touched_us + TOUCH_SECONDS * SECOND)
+        return;
+    watcher->touched_us = observer->now_us;
+    spool_each(observer->spool, "", touch, &observer->spool);
+}
+
 /* Waits, and begins a snapshot with what came. Its time is later than any request in it. */
 static struct snapshot await_messages(struct watcher *watcher, uint64_t pause_us)
 {
@@ -134,9 +152,15 @@ static void read_limits(struct watcher *watcher, struct snapshot *now)
      * only once per survey. */
     if (memory_events->revents)
         memory_events->fd = -1;
+    uint64_t began = cpu_us();
+    if (pace_wants_probe(&watcher->pace, watcher->state, now->time_us)) {
+        uint64_t rise = processes_probe(watcher->observer);
+
+        charge(watcher, WORK_LIMITS, began);
+        pace_note_probe(&watcher->pace, watcher->state, rise, now->time_us);
+    }
     if (pace_limit_is_summed(watcher->state))
         return;
-    uint64_t began = cpu_us();
     observe_limits(watcher->observer, now);
     began = charge(watcher, WORK_LIMITS, began);
     if (memory_events->revents || pace_wants_kills(&watcher->pace, watcher->state, now)) {
@@ -174,11 +198,15 @@ static void survey(struct watcher *watcher, bool wants_dump)
     watcher->must_survey = false;
     now.wants_dump = wants_dump;
     observe_survey(watcher->observer, &now);
+    /* The finisher puts the status into the state, and then asks us to quit. */
+    if (!watcher->must_quit && refusal_needs_ending(watcher->state))
+        poll(&watcher->sources[SOURCE_REQUESTS], 1, ENDING_PATIENCE_MS);
     judge(watcher->state, &now, &watcher->actor.actions);
     give_way_if_still_full(watcher);
     act(&watcher->actor);
     pace_note_survey(&watcher->pace, watcher->state, fill_before, now.time_us);
     charge(watcher, WORK_SURVEY, began);
+    keep_spool_young(watcher);
     restore_spool(watcher);
     note_spool(watcher);
 }
@@ -212,6 +240,8 @@ static void turn(struct watcher *watcher)
     struct snapshot now = await_messages(watcher, watcher->pause_us);
 
     read_limits(watcher, &now);
+    if (stall_reading_is_due(watcher->state, now.time_us))
+        observe_work(watcher->observer, &now);
     judge(watcher->state, &now, &watcher->actor.actions);
     note_spool(watcher);
     give_way_if_still_full(watcher);
@@ -240,6 +270,7 @@ static void run(struct watcher *watcher)
     struct snapshot last = await_messages(watcher, 0);
     judge(watcher->state, &last, &watcher->actor.actions);
     watcher->state->outlived_tasks = true;
+    ledgers_restore(watcher->observer);
 }
 
 /* We were forked from the first task, and are not to compete for the CPUs that it is bound to. */
@@ -276,6 +307,7 @@ int watch_step(const char *spool_path, const char *step, struct error *err)
     state->watcher = getpid();
     leave_binding();
     watcher.spool_path = spool_path;
+    watcher.touched_us = watcher.observer->now_us;
     watcher.sources[SOURCE_REQUESTS] = (struct pollfd){listen_for_requests(spool, step), POLLIN};
     watcher.sources[SOURCE_SIGNALS] =
         (struct pollfd){signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC), POLLIN};

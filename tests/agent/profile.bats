@@ -121,7 +121,7 @@ functions_at() {
 
 @test "the agent needs only glibc, at 2.17" {
     run -0 readelf -d "$AGENT"
-    expect_equal "$(grep NEEDED <<<"$output" | grep -vcE 'libc\.so|ld-linux')" 0
+    expect_equal "$(grep NEEDED <<<"$output" | grep -vcE 'lib(c|pthread)\.so|ld-linux')" 0
     expect_equal "$({ echo GLIBC_2.17 && objdump -T "$AGENT"; } | grep -oE 'GLIBC_[0-9A-Z_.]+' | sort -V | tail -1)" GLIBC_2.17
 }
 

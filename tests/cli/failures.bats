@@ -250,3 +250,30 @@ wait_until_seen() {
     expect_text "$output" 'nothing was saved.*cause: malloc of .* failed at .*negative number -40.*advice: check how'
     expect_no_leftovers
 }
+
+@test "a job that lost its spool and malt-dump is explained from its last dump" {
+    watched --mem-limit=100M --at=50% "$PROGRAMS/leak" 60 5
+    # As that dump left it, an hour ago.
+    sed -i -E "1{s/(\"finished\": ?)true/\\1false/; s/(\"updated_at\": ?)[0-9.e+]+/\\1$((EPOCHSECONDS - 3600))/}" out/node-*.json
+    malt-dump report --json out >report.json
+    expect '.outcome == "incomplete" and (.causes | length) > 0 and any(.notes[]; test("from the last dump"))'
+    expect_site 0 remember leak.c leak
+}
+
+@test "a spool that is emptied under a job still gives its last dump sites" {
+    start_watched --mem-limit=100M --at=oom --on-exit "$PROGRAMS/leak" 40 0 10 65536 30
+    wait_until test -s ready
+    malt-dump status --spool="$PWD/spool" "$started"
+    mv spool/malt-dump-* deleted && rm -r deleted
+    wait_until exists 'spool/malt-dump-*/*.wake'
+    release
+    malt-dump report --json out >report.json
+    expect_site 0 remember leak.c leak
+}
+
+@test "a job's LD_LIBRARY_PATH does not replace the command's libraries" {
+    mkdir libraries
+    echo 'no library' >libraries/libjansson.so.4
+    LD_LIBRARY_PATH=$PWD/libraries watched --mem-limit=100M --at=50% "$PROGRAMS/leak" 60 5
+    exists 'out/node-*.json'
+}

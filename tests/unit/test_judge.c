@@ -26,6 +26,7 @@ static struct world {
         bool is_new, is_task, has_ledger, is_elsewhere;
         int32_t rank;
         struct proc_status status;
+        struct proc_work work;
         struct ledger_header ledger;
     } pids[MAX_PIDS];
     bool loses_claims, dumps_hang, dumps_die;
@@ -70,7 +71,7 @@ static void set_plan(void)
     struct options given = {.mode.kind = MODE_OOM};
     struct error err;
 
-    *limit = (struct limit){100 * MIB, 100 * MIB, .cgroup = "/step"};
+    *limit = (struct limit){100 * MIB, get("hard", 100 * MIB), .cgroup = "/step"};
     if (has("no-cgroup"))
         *limit = (struct limit){100 * MIB, .source = LIMIT_SCHEDULER};
     limit->scope = has("job-limit") ? SCOPE_JOB : SCOPE_STEP;
@@ -107,6 +108,9 @@ static void set_process(struct fake *fake)
     memory->resident = max(SET(memory->anonymous, "rss"), 4096);
     memory->peak_resident = max(SET(memory->peak_resident, "peak"), memory->resident);
     SET(memory->locked, "locked");
+    fake->work.faults =
+        max(SET(fake->work.faults, "faults"), SET(fake->work.major_faults, "major-faults"));
+    SET(fake->work.user_us, "user");
     fake->status.killed |= has("sigkill");
     fake->status.dumps_core |= has("core");
     fake->status.ended |= has("gone") || find("exit", '=');
@@ -196,8 +200,8 @@ static void judge_and_act(struct snapshot *now)
 
 static void take_snapshot(uint64_t time_us)
 {
-    static const char *const endings[] = {"ended-well", "ended-badly", "ended-by-sigkill",
-                                          "ended-unseen"};
+    static const char *const endings[] = {"ended-well", "ended-badly", "ended-by-sigterm",
+                                          "ended-by-sigkill", "ended-unseen"};
     struct state *state = world.state;
     struct limit_reading *reading = world.next.limits;
 
@@ -205,7 +209,12 @@ static void take_snapshot(uint64_t time_us)
         excess(SET(reading->usage.used, "used"), SET(reading->usage.shared, "shared"));
     reading->is_valid = true;
     SET(reading->usage.cache, "cache");
+    SET(reading->usage.swapped, "swapped");
     SET(reading->peak, "peak");
+    world.next.pressure.has_waits |= has("psi");
+    world.next.pressure.has_refaults |= find("refaults", '=') != NULL;
+    SET(world.next.pressure.waited_us, "waited");
+    SET(world.next.pressure.refaults, "refaults");
     SET(reading->hits, "hits");
     SET(world.next.kills, "kills");
     SET(world.next.own_kills, "own-kills");
@@ -227,6 +236,12 @@ static void take_snapshot(uint64_t time_us)
         observe_processes(state, time_us);
     }
     judge_and_act(&now);
+    if ((has("read") || has("survey")) && stall_reading_is_due(state, time_us)) {
+        EACH_WATCHED (process, state) {
+            process_note_work(process, &world.pids[process->pid].work);
+        }
+        judge_and_act(&(struct snapshot){time_us, READ_WORK, .pressure = now.pressure});
+    }
     if (has("finish")) {
         now = (struct snapshot){.time_us = time_us, .parts = READ_ENDING, .is_finisher = true};
         if (external_kill_needs_slurm(state))

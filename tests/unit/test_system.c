@@ -35,6 +35,39 @@ TEST(v2_has_a_limit_on_the_step_and_one_on_the_job)
     assert_int_equal(limits_lowest(&limits)->hard_bytes, 150 * MIB);
 }
 
+/* As RHEL 8 has it: no memory.peak, no page tables, one count of refaults, and PSI switched off. */
+TEST(counters_that_an_old_kernel_lacks_are_unknown)
+{
+    place_in_v2_step();
+    replay_file(V2_STEP, "memory.current", "806354944\n");
+    replay_file(V2_STEP, "memory.stat",
+                "anon 536870912\nshmem 0\ninactive_file 268435456\nworkingset_refault 77\n");
+    replay_file(V2_STEP, "memory.pressure", "");
+
+    struct limits limits = replay_limits(slurm_says_100m);
+    struct cgroup_pressure pressure = cgroup_read_pressure(&limits.tree, V2_STEP);
+    assert_false(pressure.has_waits);
+    assert_true(pressure.has_refaults);
+    assert_int_equal(pressure.refaults, 77);
+    assert_int_equal(replay_usage(V2_STEP).used, 513 * MIB); /* with 1 MiB of page tables */
+}
+
+TEST(pressure_is_of_some_processes_and_refaults_are_of_files)
+{
+    place_in_v2_step();
+    replay_file(V2_STEP, "memory.stat", "workingset_refault_anon 5\nworkingset_refault_file 9\n");
+    replay_file(V2_STEP, "memory.pressure",
+                "some avg10=1.00 avg60=0.50 avg300=0.10 total=4000\n"
+                "full avg10=0.50 avg60=0.20 avg300=0.05 total=3000\n");
+
+    struct limits limits = replay_limits(slurm_says_100m);
+    struct cgroup_pressure pressure = cgroup_read_pressure(&limits.tree, V2_STEP);
+    assert_true(pressure.has_waits && pressure.has_refaults);
+    assert_int_equal(pressure.waited_us, 4000);
+    assert_int_equal(pressure.refaults, 9);
+    assert_false(cgroup_read_pressure(&limits.tree, V2_JOB).has_refaults);
+}
+
 TEST(an_outer_cgroup_counts_where_it_is_tighter)
 {
     place_in_v2_step();
@@ -125,6 +158,22 @@ TEST(only_a_full_job_is_lent_room_and_only_once)
     assert_int_equal(hard_limit_of_job(), 100 * MIB);
 }
 
+TEST(a_throttle_is_lifted_for_the_finisher_and_put_back)
+{
+    struct loan loan;
+
+    place_in_v2_step();
+    replay_file(V2_JOB, "memory.high", "104857600\n");
+    replay_file(V2_JOB, "memory.max", "131072000\n");
+    replay_file(V2_JOB, "memory.current", "115343360\n");
+    replay_file(V2_JOB, "memory.stat", "anon 115343360\n");
+    assert_true(loan_take(replay_proc(), &loan));
+    assert_true(cgroup_read_number(&loan.limits.tree, V2_JOB, "memory.high") > 125 * MIB);
+    assert_int_equal(hard_limit_of_job(), 125 * MIB);
+    loan_repay(&loan);
+    assert_int_equal(cgroup_read_number(&loan.limits.tree, V2_JOB, "memory.high"), 100 * MIB);
+}
+
 TEST(a_buffer_is_resident_before_the_kernel_fills_it_from_another_process)
 {
     enum { PAGES = 8 };
@@ -183,6 +232,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         REPLAYED(v2_has_a_limit_on_the_step_and_one_on_the_job),
+        REPLAYED(counters_that_an_old_kernel_lacks_are_unknown),
+        REPLAYED(pressure_is_of_some_processes_and_refaults_are_of_files),
+        REPLAYED(a_throttle_is_lifted_for_the_finisher_and_put_back),
         REPLAYED(an_outer_cgroup_counts_where_it_is_tighter),
         REPLAYED(v1_writes_no_limit_as_a_vast_one),
         REPLAYED(v1_kills_are_summed_over_the_tasks),
