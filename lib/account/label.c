@@ -277,6 +277,13 @@ static void label_script(struct call_path *path, size_t first)
         path->shown[path->shown_count++] = at;
 }
 
+bool line_is_openmp(const struct code_line *line)
+{
+    static const char *const libraries[] = {"libgomp", "libomp", "libiomp", NULL};
+
+    return line->module && starts_with_any(path_base(line->module->path), libraries);
+}
+
 static void label_native(struct call_path *path, const struct map *wrappers)
 {
     size_t at = skip_wrappers(path, 0, wrappers);
@@ -287,7 +294,9 @@ static void label_native(struct call_path *path, const struct map *wrappers)
         size_t next = find_line(path, at + 1, is_named_application);
 
         path->shown[path->shown_count++] = at;
-        if (strcmp(path->lines[at].function, "main") == 0)
+        /* Only one thread of a parallel region has callers, and all of them are one site. */
+        if (strcmp(path->lines[at].function, "main") == 0 ||
+            find_line(path, at + 1, line_is_openmp) < next)
             break;
         at = next < path->count ? next : find_line(path, at + 1, is_named);
     }

@@ -21,4 +21,7 @@ uint64_t label_key(const struct call_path *path, size_t lines);
 /* Whether the line is the program's own, and not a library's. */
 bool line_is_application(const struct code_line *line);
 
+/* Whether it is in an OpenMP runtime. */
+bool line_is_openmp(const struct code_line *line);
+
 #endif

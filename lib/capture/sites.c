@@ -44,24 +44,35 @@ struct grouping {
     size_t listed;
 };
 
-/* Past the depth, only the user's own script lines are kept, since those name the site. */
+static bool is_users(const struct ledger *ledger, uint32_t frame)
+{
+    const struct ledger_script_line *line = ledger_script_line_of(ledger, frame);
+
+    return line && script_is_users(ledger->text + line->file);
+}
+
+/* The user's own script lines, the markers of threads, and in R what the user's code called. */
+static bool names_site(const struct ledger *ledger, const uint32_t *frames, size_t count)
+{
+    const struct ledger_script_line *line = ledger_script_line_of(ledger, frames[0]);
+
+    return line && (is_users(ledger, frames[0]) ||
+                    strcmp(ledger->text + line->function, LEDGER_THREAD_MARKER) == 0 ||
+                    strcmp(ledger->text + line->function, LEDGER_MAIN_THREAD_MARKER) == 0 ||
+                    (strcmp(ledger->text + line->file, LEDGER_PACKAGE_CODE) == 0 && count > 1 &&
+                     is_users(ledger, frames[1])));
+}
+
+/* Past the depth, only the frames that name the site are kept. */
 static size_t kept_frames(const struct grouping *grouping, const struct ledger_stack *stack,
                           uint32_t kept[LEDGER_MAX_DEPTH])
 {
-    const struct ledger *ledger = grouping->ledger;
+    const uint32_t *frames = grouping->ledger->frames + stack->first_frame;
     size_t count = 0;
 
-    for (size_t i = 0; i < stack->depth; i++) {
-        uint32_t frame = ledger->frames[stack->first_frame + i];
-        const struct ledger_script_line *line =
-            i < grouping->depth ? NULL : ledger_script_line_of(ledger, frame);
-
-        if (i < grouping->depth ||
-            (line && (script_is_users(ledger->text + line->file) ||
-                      strcmp(ledger->text + line->function, LEDGER_THREAD_MARKER) == 0 ||
-                      strcmp(ledger->text + line->function, LEDGER_MAIN_THREAD_MARKER) == 0)))
-            kept[count++] = frame;
-    }
+    for (size_t i = 0; i < stack->depth; i++)
+        if (i < grouping->depth || names_site(grouping->ledger, frames + i, stack->depth - i))
+            kept[count++] = frames[i];
     return count;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/account/label.h"
 #include "lib/account/thresholds.h"
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
@@ -127,14 +128,6 @@ static struct use use_of_jobs(const struct account *account, const struct settin
     return use;
 }
 
-static bool is_in_openmp(const struct module *module)
-{
-    const char *name = module ? path_base(module->path) : "";
-
-    return text_starts_with(name, "libgomp") || text_starts_with(name, "libomp") ||
-           text_starts_with(name, "libiomp");
-}
-
 enum team_member { NOT_IN_TEAM, TEAM_LEADER, TEAM_WORKER };
 
 /* Only the C library lies beneath a worker's part in the runtime. */
@@ -149,7 +142,7 @@ static enum team_member member_of(const struct dump *dump, const struct pool *po
     for (const struct code_line *line = path.lines; line < path.lines + path.count; line++) {
         const char *name = line->module ? path_base(line->module->path) : "";
 
-        if (is_in_openmp(line->module))
+        if (line_is_openmp(line))
             member = TEAM_WORKER;
         else if (member == TEAM_WORKER && !text_starts_with(name, "libc.") &&
                  !text_starts_with(name, "libc-") && !text_starts_with(name, "libpthread") &&

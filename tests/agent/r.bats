@@ -29,6 +29,13 @@ expect_label() {
     done
 }
 
+@test "R's sites keep their names where there are so many that stacks are shortened" {
+    rm -rf out
+    watched --mem-limit=1G --sample=1K --on-exit Rscript "$script" nested 2>log
+    report
+    expect ".sites[0].label == \"dist < cluster < calls.R:$(site_line calls.R nested)\""
+}
+
 @test "an argument in R is called from where it was written, and not from where it was used" {
     for rscript in ${RSCRIPTS:-Rscript}; do
         expect_label argument 'numeric < hold < ' "$rscript" "$script" argument

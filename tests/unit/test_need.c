@@ -114,12 +114,18 @@ TEST(a_buffer_that_may_never_be_filled_is_no_lower_bound)
 {
     struct record record = made_up_record(0, 200 * MIB);
 
-    made_up_array(&record, made_up_process(&record, 0, "sort -S 80%"), "buffer", 52 * GIB,
+    made_up_array(&record, made_up_process(&record, 0, "merge -S 80%"), "buffer", 52 * GIB,
                   200 * MIB, 1);
     judge(&record);
     assert_int_equal(need.certain, 200 * MIB);
     assert_int_equal(request_bytes(&request), 800 * MIB);
     assert_contains(advice.text, "lower it to 100 MiB");
+
+    record = made_up_record(0, 200 * MIB);
+    made_up_array(&record, made_up_process(&record, 0, "sort -S 80%"), "buffer", 52 * GIB,
+                  200 * MIB, 1);
+    judge(&record);
+    assert_contains(advice.text, "run sort with -S 116M");
 }
 
 static void judge_on_node(uint64_t limit, uint64_t node)

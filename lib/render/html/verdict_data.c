@@ -50,6 +50,8 @@ static json_t *victims_of(const struct verdict *verdict)
     if (verdict->victim_count > VICTIMS_SHOWN)
         json_array_append_new(victims,
                               json_sprintf("and %zu more", verdict->victim_count - VICTIMS_SHOWN));
+    if (verdict->script.command)
+        json_array_append_new(victims, json_text(words_script(verdict).text));
     return victims;
 }
 
