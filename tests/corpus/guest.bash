@@ -54,6 +54,6 @@ run() {
     mkdir -p "$results/$1"
     cp /tmp/log $out/node-*.json "$results/$1"
     sync "$results/$1"/*
-    rm -rf $out
+    rm -rf $out "$(node_root n1)"/dev/shm/* "$(node_root n2)"/dev/shm/*
     echo "ran $1"
 }
