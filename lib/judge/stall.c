@@ -86,8 +86,11 @@ static const char *find_manner(const struct state *state, const struct snapshot 
     uint64_t ceiling = ceiling_of(&state->plan.limits, level);
     uint64_t interval_us = now->time_us - state->stall.read_us;
     struct proc_work work = sum_slow_work(state, interval_us);
-    bool is_swapping = usage->swapped > ceiling / 100;
+    bool waits_for_pages = work.major_faults * SECOND >= THRASHING_FAULTS_PER_SECOND * interval_us;
 
+    /* PSI leaves out most of the time that is spent reading from swap. */
+    if (waits_for_pages && usage->swapped > ceiling / 100)
+        return DETAIL_SWAPPING;
     if (work.faults == 0 ||
         (after->has_waits && excess(after->waited_us, before->waited_us) < interval_us / 10))
         return NULL;
@@ -95,15 +98,11 @@ static const char *find_manner(const struct state *state, const struct snapshot 
     if (ceiling != state->plan.limits.levels[level].hard_bytes &&
         usage->used > ceiling + (after->has_waits ? 0 : ceiling / 50))
         return DETAIL_THROTTLED;
-    if (work.major_faults * SECOND < THRASHING_FAULTS_PER_SECOND * interval_us)
-        return NULL;
-    if (is_swapping)
-        return DETAIL_SWAPPING;
     /* The first reading of a mapped file causes major faults too, but no refaults. */
     bool reads_again = after->has_refaults
                            ? excess(after->refaults, before->refaults) >= work.major_faults / 2
                            : excess(ceiling, usage->used) < ROOM_FOR_CODE;
-    return reads_again ? DETAIL_THRASHING : NULL;
+    return waits_for_pages && reads_again ? DETAIL_THRASHING : NULL;
 }
 
 static bool has_lasted(const struct stall *stall)
