@@ -28,7 +28,7 @@ finishes() {
 @test "sort -S" {
     local job='yes "$(printf %0999d 0)" | head -n 90000 | LC_ALL=C sort "$@" | wc -l'
     fails 64M '-S [0-9]+M' sh -c "$job" - -S 1G
-    finishes 64M sh -c "$job" - $setting --compress-program=zstd
+    finishes 64M sh -c "$job" - $setting --compress-program=gzip
     expect_equal "$output" 90000
 }
 
