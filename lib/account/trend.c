@@ -98,6 +98,16 @@ static uint64_t resident_since(const struct pool *pool, double time_s)
                   pool->site->live);
 }
 
+/* A rising label may include a site whose blocks all came in an instant, and that is no rate. */
+static bool was_born_throughout(const struct pool *pool, double full_s)
+{
+    const struct site *site = pool->site;
+    double end_ms = 1000 * fmin(pool->process->age_s, full_s - pool->process->started_s);
+
+    return site->birth_count > 1 &&
+           site->births_ms[site->birth_count - 1] >= (site->births_ms[0] + end_ms) / 2;
+}
+
 /* Of the later half of its rise, up to when the job was full. */
 static void fit_rate(struct pool *pool, double full_s)
 {
@@ -114,7 +124,7 @@ static void fit_rate(struct pool *pool, double full_s)
         if (process->started_s + (double)(slot + 1) * process->slot_s <= full_s)
             points[count++] = (struct point){(double)(slot + 1) * process->slot_s,
                                              (double)live_in_slot(site, slot)};
-    if (count < MIN_REGROWTHS && site->birth_count > 1)
+    if (count < MIN_REGROWTHS && was_born_throughout(pool, full_s))
         for (count = 0; count < min(site->birth_count, MAX_FITTED); count++)
             points[count] = (struct point){site->births_ms[count] / 1000.0,
                                            (double)scaled(site->live, count, site->birth_count)};
