@@ -254,3 +254,22 @@ SCRIPT
     expect_verdict "$output"
     expect_text "$output" 'note: the job was swapping'
 }
+
+@test "our line in the report is within a fifth of what a job of many processes lost to us" {
+    run ! srun --mem=200M "$PROGRAMS/many_children" 64
+    plain=$(<reached)
+    run ! srun --mem=200M --malt-dump=oom "$PROGRAMS/many_children" 64
+    lost=$(((plain - $(<reached)) * 1024))
+    report
+    echo "# lost $lost, reported $(jq .parts.malt_dump report.json)" >&3
+    expect "(.parts.malt_dump | near($lost; 0.2)) and $lost < 65 * 128 * 1024 + (1.5 | mib)"
+    expect_text "$output" 'malt-dump itself held .* to watch 65 processes'
+}
+
+@test "while files keep a job full after a kill, the kernel is to take our processes first" {
+    start_srun --mem=60M --malt-dump=oom sh -c 'dd if=/dev/zero of=/dev/shm/file bs=8M; until [ -e go ]; do sleep 1; done; rm /dev/shm/file; echo survived'
+    wait_until grep -q 'hit its memory limit' log
+    expect_equal "$(<"/proc/$(pgrep -of 'malt-dump watch')/oom_score_adj")" 1000
+    release || true
+    expect_text "$(<log)" survived
+}
