@@ -1,10 +1,11 @@
 #include "agent/process/index.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 #include "agent/process/state.h"
 
-enum { FIRST_BITS = 9 };
+enum { FIRST_BITS = 9, WORTH_HUGE_PAGES = 4 << 20 };
 
 static size_t size_of(const struct index *index)
 {
@@ -29,6 +30,9 @@ static bool resize(struct index *index, uint32_t bits)
 
     if (!larger.slots)
         return false;
+    /* All of it will be touched, at random. */
+    if (size_of(&larger) >= WORTH_HUGE_PAGES)
+        kernel_madvise(larger.slots, size_of(&larger), MADV_HUGEPAGE);
     for (uint32_t i = 0; index->slots && i <= index->mask; i++)
         if (index->slots[i].id_plus_one)
             place(&larger, index->slots[i]);

@@ -33,8 +33,6 @@ static const char names[NEXT_NAME_COUNT][32] = {
     NAME(pthread_detach),
     NAME(pthread_attr_getdetachstate),
     NAME(pthread_attr_getstacksize),
-    NAME(pthread_attr_getstack),
-    NAME(pthread_getattr_np),
     NAME(pthread_key_create),
     NAME(pthread_setspecific),
     NAME(_exit),

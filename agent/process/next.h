@@ -51,8 +51,6 @@ enum next_name {
     NEXT_pthread_detach,
     NEXT_pthread_attr_getdetachstate,
     NEXT_pthread_attr_getstacksize,
-    NEXT_pthread_attr_getstack,
-    NEXT_pthread_getattr_np,
     NEXT_pthread_key_create,
     NEXT_pthread_setspecific,
     NEXT__exit,

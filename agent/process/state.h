@@ -27,6 +27,14 @@ enum { LEDGER_PATH_SIZE = SPOOL_PATH_SIZE + 64 };
 enum { FIRST_FILTER_BITS = 10, LAST_FILTER_BITS = 16, FILTER_SLACK = 32 };
 enum { FILTERS_SIZE = (1 << 10) + (1 << 12) + (1 << 14) + (1 << 16) + 4 * FILTER_SLACK };
 
+enum { RELEASE_BITS = 4 };
+
+/* The stack of a recent caller of free or munmap. */
+struct known_release {
+    uintptr_t pc;
+    uint32_t unloads, id, hash;
+};
+
 struct agent_process {
     int lock;
     uint32_t lock_turns;
@@ -52,6 +60,7 @@ struct agent_process {
     struct table sections[LEDGER_SECTION_COUNT];
 
     struct index block_index, stack_index, tally_index, rule_index;
+    uintptr_t last_address;
     uint32_t free_block, live_blocks;
     uint32_t recycling_hand, pinned_stacks;
     uint32_t timeline_shift;
@@ -65,6 +74,8 @@ struct agent_process {
     struct index script_cache_index;
 
     struct repeater *repeaters;
+    struct known_stacks *known_stacks;
+    struct known_release releases[1 << RELEASE_BITS];
 
     uint32_t frames[LEDGER_MAX_DEPTH];
     _Alignas(FILTER_SLACK) uint8_t filters[FILTERS_SIZE];
@@ -89,6 +100,9 @@ struct agent_thread {
     pid_t slot_pid; /* the process whose ledger has the slot */
     uint32_t slot;
     bool armed, sees_every_call, busy, starting, is_repeating;
+    /* Makes all of the agent's thread-local storage a multiple of 64 bytes. The loader rounds its
+     * total up to that, and the program's libraries may need what is left over. */
+    char unused[40];
 };
 
 /* Set at start-up, and inherited by forked children. */

@@ -21,6 +21,7 @@ static void *choose_address(size_t size)
     uintptr_t space = excess(getauxval(AT_RANDOM), start);
     uint64_t stack = kernel_limit(RLIMIT_STACK);
 
+    size = round_up(size, kernel_page_size);
     if (excess(space, stack == UINT64_MAX ? 0 : stack) < 8 * SPAN)
         start = excess(start, 32 * SPAN);
     if (agent.placed_bytes + size > SPAN)
@@ -92,7 +93,6 @@ void *region_map(size_t size, int fd, off_t offset)
 
 void *region_map_inherited(size_t size)
 {
-    size = round_up(size, kernel_page_size);
     void *base = kernel_mmap(choose_address(size), size, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 

@@ -89,6 +89,10 @@ void blocks_attach(uint32_t id)
 
     blocks_get(id)->state = BLOCK_HEAP;
     blocks_index(address, id);
+    /* An exact index is far larger than any cache, and a growing heap advances in even strides. */
+    __builtin_prefetch(
+        index_home(&agent.block_index, hash_address(2 * address - agent.last_address)));
+    agent.last_address = address;
     /* A slot's block that realloc has moved away is no longer at that address. */
     if (slot && slot->state != SLOT_LISTED && !slots_change(slot, SLOT_IDLE, SLOT_LISTED))
         slots_unbind(slot);

@@ -8,8 +8,9 @@
 /* The linker's bounds of the agent's zeroed data. */
 extern INTERNAL char __bss_start[], _end[];
 
-/* What the kernel charges for a mapping's records, and for the ledger's inode and index. */
-enum { MAPPING_BYTES = 320, FILE_BYTES = 4096 };
+/* What the kernel charges for a mapping's records, and for the ledger's inode and index. Loading
+ * the agent adds mappings, page table entries and the loader's records to any process. */
+enum { MAPPING_BYTES = 320, FILE_BYTES = 4096, LOADING_BYTES = 8192 };
 
 static uint64_t resident_static_bytes(void)
 {
@@ -30,7 +31,8 @@ static uint64_t resident_static_bytes(void)
 static uint64_t kernel_bytes(void)
 {
     uint64_t span_of_page_table = kernel_page_size / sizeof(void *) * kernel_page_size;
-    uint64_t bytes = FILE_BYTES + (agent.placed_bytes / span_of_page_table + 1) * kernel_page_size;
+    uint64_t bytes = LOADING_BYTES + FILE_BYTES +
+                     (agent.placed_bytes / span_of_page_table + 1) * kernel_page_size;
 
     for (int i = 0; i < MAX_REGIONS; i++)
         bytes += agent.regions[i].base ? MAPPING_BYTES : 0;

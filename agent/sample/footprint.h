@@ -6,10 +6,10 @@
 
 void footprint_measure(void);
 
-/* Brings the ledger's figures up to date, if a table has grown. */
+/* Brings the ledger's figures up to date, if the tables have grown by more than 3%. */
 static inline void footprint_update(void)
 {
-    if (agent.shared_bytes + agent.private_bytes != agent.measured_bytes)
+    if (agent.shared_bytes + agent.private_bytes > agent.measured_bytes + agent.measured_bytes / 32)
         footprint_measure();
 }
 

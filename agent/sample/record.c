@@ -4,6 +4,7 @@
 #include "agent/sample/activity.h"
 #include "agent/sample/blocks.h"
 #include "agent/sample/footprint.h"
+#include "agent/sample/known_stacks.h"
 #include "agent/sample/mappings.h"
 #include "agent/sample/recording.h"
 #include "agent/sample/repeats.h"
@@ -93,7 +94,9 @@ static uint32_t add_sample(const struct event *event, enum ledger_stack_kind kin
                                  .probability = (float)sampler_settle(event->size)};
     if (block.probability <= 0)
         return NO_BLOCK;
-    block.stack = stacks_intern(&event->caller, kind);
+    block.stack = kind == LEDGER_HEAP && image.settings.interval == 0
+                      ? known_stacks_intern(&event->caller)
+                      : stacks_intern(&event->caller, kind);
     if (block.size == 0) {
         activity_allocated_nothing(block.stack, event->call);
         return NO_BLOCK;

@@ -29,9 +29,6 @@ struct site {
     uint32_t stack, thinning;
     uint64_t size, interval; /* of the latest block, which had this probability */
     float probability;
-    /* A library's own thread gets the script frames that the main thread is running, which no trail
-     * covers. Such a stack is good only for the tick in which it was walked. 0 for any other. */
-    uint64_t tick;
 };
 
 /* A forked child inherits it, and the slots: a signal handler may fork while they are in use. */
@@ -100,7 +97,7 @@ static inline int take(struct repeater *own, uintptr_t address, size_t size,
         return 0;
 
     struct site *site = find_site(own, caller);
-    if (!site || !slots_are_current() || (site->tick && site->tick != agent.tick))
+    if (!site || !slots_are_current())
         return 0;
     own->credit += own->credit < MAX_CREDIT;
 
@@ -212,7 +209,8 @@ static struct site *learn_site(struct repeater *own, const struct registers *cal
 
     struct site *site = &own->sites[own->site_count];
     *site = (struct site){{.words = own->words + own->word_count, .capacity = LONGEST_TRAIL}};
-    if (!walk_trail(caller, &site->trail))
+    walk_trail(caller, &site->trail, &(bool){false});
+    if (site->trail.is_broken)
         return NULL;
     own->word_count += site->trail.count;
     own->site_count++;
@@ -271,7 +269,6 @@ void repeats_learn(const struct event *event, uint32_t stack, float probability)
     if (!site && !(site = learn_site(own, &event->caller)))
         return;
     site->stack = stack;
-    site->tick = image.runtime_code[0] && !site->trail.script_thread ? agent.tick : 0;
     site->thinning = thinning_for(samples);
     if (!has_slot)
         learn_address(own, event->address);

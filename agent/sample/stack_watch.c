@@ -16,6 +16,7 @@
 #include "agent/process/next.h"
 #include "agent/sample/failure.h"
 #include "agent/sample/recording.h"
+#include "agent/sample/threads.h"
 #include "lib/base/number.h"
 #include "lib/base/text.h"
 
@@ -149,19 +150,17 @@ static void end_thread(void *record)
 
 static SLOW_PATH void begin_thread(struct thread_record *record)
 {
-    pthread_attr_t attributes;
-    void *low = NULL;
+    struct range stack;
 
     adopt(record);
     NEXT(pthread_setspecific)(ending_key, record);
-    if (NEXT(pthread_getattr_np)(pthread_self(), &attributes) != 0)
+    if (!threads_find_stack(pthread_self(), &stack))
         return;
-    NEXT(pthread_attr_getstack)(&attributes, &low, &record->size);
-    pthread_attr_destroy(&attributes);
-    record->low = (uintptr_t)low;
+    record->low = stack.start;
+    record->size = stack.end - stack.start;
     /* One touched byte in a huge page would be measured as 2 MiB of use. */
     if (record->size >= 2 * MIB)
-        kernel_madvise(low, record->size, MADV_NOHUGEPAGE);
+        kernel_madvise((void *)record->low, record->size, MADV_NOHUGEPAGE);
     guard_call(list_stack, NULL);
 }
 

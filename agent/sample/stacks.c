@@ -213,21 +213,22 @@ static uint32_t append_creator(uint32_t *frames, uint32_t depth, uint32_t capaci
     return depth;
 }
 
-uint32_t stacks_walk(const struct registers *caller, uint32_t *frames, uint32_t capacity, bool *cut)
+static uint32_t append_other_threads(uint32_t *frames, uint32_t depth, uint32_t capacity, bool *cut)
 {
-    uint32_t depth = walk_stack(caller, frames, capacity, cut);
-
     if (depth > 0 && !is_script(frames[depth - 1]))
         return runtime_append_main_frames(frames, depth, capacity, cut);
     return depth > 0 && !*cut ? append_creator(frames, depth, capacity, cut) : depth;
 }
 
-uint32_t stacks_intern(const struct registers *caller, enum ledger_stack_kind kind)
+uint32_t stacks_walk(const struct registers *caller, uint32_t *frames, uint32_t capacity, bool *cut)
 {
-    struct trace trace = {.frames = agent.frames, .kind = kind};
-    bool releases = ledger_kind_is_release(kind);
+    return append_other_threads(frames, walk_stack(caller, frames, capacity, cut), capacity, cut);
+}
 
-    trace.depth = stacks_walk(caller, agent.frames, releases ? 1 : LEDGER_MAX_DEPTH, &trace.cut);
+static uint32_t intern(struct trace trace)
+{
+    enum ledger_stack_kind kind = trace.kind;
+
     if (trace.depth == LEDGER_MAX_DEPTH && trace.cut)
         agent_note_gap(GAP_DEEP_STACKS);
 
@@ -248,6 +249,45 @@ uint32_t stacks_intern(const struct registers *caller, enum ledger_stack_kind ki
     if (id >= FIRST_REAL_STACK && !index_add(&agent.stack_index, stacks_get(id)->hash, id))
         agent_stop(GAP_NO_SPACE);
     return id;
+}
+
+static uint32_t walk_and_intern(const struct registers *caller, enum ledger_stack_kind kind,
+                                uint32_t capacity)
+{
+    struct trace trace = {.frames = agent.frames, .kind = kind};
+
+    trace.depth = stacks_walk(caller, agent.frames, capacity, &trace.cut);
+    return intern(trace);
+}
+
+uint32_t stacks_intern(const struct registers *caller, enum ledger_stack_kind kind)
+{
+    if (!ledger_kind_is_release(kind))
+        return walk_and_intern(caller, kind, LEDGER_MAX_DEPTH);
+    if (code_holds(image.own_code, caller->pc))
+        return walk_and_intern(caller, kind, 1);
+
+    /* Its one frame follows from the caller's address. */
+    struct known_release *known = &agent.releases[hash_address(caller->pc) >> (32 - RELEASE_BITS)];
+    uint32_t unloads = __atomic_load_n(&image.unloads, __ATOMIC_RELAXED);
+    const struct ledger_stack *stack = stacks_get(known->id);
+
+    if (known->pc != caller->pc || known->unloads != unloads || stack->hash != known->hash ||
+        stack->kind != kind) {
+        uint32_t id = walk_and_intern(caller, kind, 1);
+
+        *known = (struct known_release){caller->pc, unloads, id, stacks_get(id)->hash};
+    }
+    return known->id;
+}
+
+uint32_t stacks_intern_with_trail(const struct registers *caller, struct trail *trail)
+{
+    struct trace trace = {.frames = agent.frames, .kind = LEDGER_HEAP};
+    uint32_t depth = walk_trail(caller, trail, &trace.cut);
+
+    trace.depth = append_other_threads(agent.frames, depth, LEDGER_MAX_DEPTH, &trace.cut);
+    return intern(trace);
 }
 
 static void change_totals(size_t kind, uint64_t bytes, double count)

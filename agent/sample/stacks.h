@@ -2,7 +2,7 @@
 #ifndef MALT_DUMP_AGENT_SAMPLE_STACKS_H
 #define MALT_DUMP_AGENT_SAMPLE_STACKS_H
 
-#include "agent/process/state.h"
+#include "agent/stack/trail.h"
 
 bool stacks_open(void);
 
@@ -13,6 +13,9 @@ uint32_t stacks_walk(const struct registers *caller, uint32_t *frames, uint32_t 
 /* The id of the stack that these registers unwind to. For a release, only the caller's frame is
  * kept. Where the ledger has no room, it is that of a stack with no frames. */
 uint32_t stacks_intern(const struct registers *caller, enum ledger_stack_kind kind);
+
+/* The same for a heap block. It also fills a trail, which has its words and capacity. */
+uint32_t stacks_intern_with_trail(const struct registers *caller, struct trail *trail);
 
 /* A reference resolves to the stack of that kind with no frames, once its own stack is gone. */
 struct stack_reference stacks_refer(uint32_t id);

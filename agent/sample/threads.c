@@ -35,10 +35,10 @@ static struct thread_launch launches[MAX_LAUNCHES];
 static pthread_key_t ending_key;
 static enum { KEY_UNTRIED, KEY_USABLE, KEY_UNUSABLE } ending_key_state;
 
-/* pthread_getattr_np would allocate. A pthread_t points to glibc's descriptor, which lies at the
+/* A pthread_t points to glibc's descriptor, which lies at the
  * top of the stack. In every release three words in a row there, at an offset that varies, give the
  * stack's address, its size and the size of its guard. */
-static bool find_stack(pthread_t id, struct range *stack)
+bool threads_find_stack(pthread_t id, struct range *stack)
 {
     const uintptr_t *end = (const uintptr_t *)id + DESCRIPTOR_WORDS;
 
@@ -118,7 +118,7 @@ static void guarded_list(void *argument)
     if (launch->is_listed)
         return;
     launch->is_listed = true;
-    if (!recording_begin() || !find_stack(*listing->id, &stack))
+    if (!recording_begin() || !threads_find_stack(*listing->id, &stack))
         return;
     /* The previous thread on this stack is still listed if its join has only just returned, or was
      * not seen. */

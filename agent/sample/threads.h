@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "agent/process/ranges.h"
 #include "agent/process/state.h"
 
 struct thread_launch;
@@ -27,5 +28,8 @@ void threads_joined(pthread_t joined, uint64_t began_us);
 /* Inside guard_call, for memory that was just handed out. An ended thread whose stack lay there was
  * joined by a call that we did not see. */
 void threads_note_reuse(uintptr_t start, size_t size);
+
+/* Without its guard page. pthread_getattr_np would take from the heap. Needs no guard. */
+bool threads_find_stack(pthread_t id, struct range *stack);
 
 #endif

@@ -314,14 +314,14 @@ uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t ca
     return walk(start, frames, capacity, cut, NULL);
 }
 
-bool walk_trail(const struct registers *start, struct trail *trail)
+uint32_t walk_trail(const struct registers *start, struct trail *trail, bool *cut)
 {
-    bool cut;
+    uint32_t depth = walk(start, agent.frames, LEDGER_MAX_DEPTH, cut, trail);
 
     trail->start = *start;
-    walk(start, agent.frames, LEDGER_MAX_DEPTH, &cut, trail);
     trail->unloads = agent.unloads_seen;
     if (!trail->script_thread)
         trail->native_count = trail->count;
-    return !trail->is_broken && (trail->script_thread || !runtime_takes_main_frames());
+    trail->is_broken |= !trail->script_thread && runtime_takes_main_frames();
+    return depth;
 }

@@ -12,8 +12,8 @@ bool walk_open(void);
  * whether the stack goes on past them. */
 uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t capacity, bool *cut);
 
-/* Walks only to fill a trail, which has its words and capacity. False if it is of no use. */
-bool walk_trail(const struct registers *start, struct trail *trail);
+/* The same into agent.frames. It also fills a trail, which has its words and capacity. */
+uint32_t walk_trail(const struct registers *start, struct trail *trail, bool *cut);
 
 /* Whether a walk would find what it did for this thread's trail. Needs no guard. */
 static inline bool walk_would_repeat(const struct trail *trail, const struct registers *start)

@@ -16,6 +16,10 @@ void history_record(struct history *history, uint64_t time_us, uint64_t bytes)
     uint32_t doublings = (uint32_t)min(history->doublings, HISTORY_MAX_DOUBLINGS);
     uint64_t slot = time_us >> (HISTORY_FIRST_SHIFT + doublings);
 
+    if (slot == history->last_slot % HISTORY_LENGTH) {
+        history->kib[slot] = (uint32_t)min(bytes >> 10, UINT32_MAX);
+        return;
+    }
     for (; slot >= HISTORY_LENGTH && doublings < HISTORY_MAX_DOUBLINGS; slot /= 2, doublings++) {
         hold_value_until(history, HISTORY_LENGTH - 1);
         for (int i = 0; i < HISTORY_LENGTH / 2; i++)

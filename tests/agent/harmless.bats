@@ -59,6 +59,7 @@ system_library() { cc -print-file-name="$1"; }
 
 @test "a library can have all the static thread-local storage that it could without the agent" {
     local fits=0 step
+    (($(readelf -lW "$AGENT" | awk '$1 == "TLS" { print $6 }') % 64 == 0))
     with_storage() { echo "__thread char data[$1]; char *get(void) { return data; }" | cc -shared -fPIC -ftls-model=initial-exec -xc - -o tls.so; }
     for step in 2048 1024 512 256 128 64 32; do
         with_storage $((fits + step))
