@@ -17,6 +17,10 @@ held() {
     expect_no_leftovers
 }
 
+# The record has each gap, whether or not it bears on the verdict.
+THINNED=8 DEEP_STACKS=16
+expect_gap() { jq -e "any(.dumps[].processes[]; (.gaps // 0) / $1 | floor % 2 == 1)" out/node-* >/dev/null; }
+
 total() { jq '[.stacks.stats[].infos.aliveReq] | add' out/malt-*; }
 
 @test "10 million live blocks" {
@@ -24,13 +28,13 @@ total() { jq '[.stacks.stats[].infos.aliveReq] | add' out/malt-*; }
     ((spool_kib < LARGEST_LEDGER_KIB))
     expect_site 0 many_blocks stress.c blocks
     expect '.sites[0] | (.live_bytes | near(320e6; 0.06)) and (.live_blocks | near(10e6; 0.06))'
-    expect '.notes | any(test("sampled more thinly"))'
+    expect_gap $THINNED
 }
 
 @test "an exact profile that outgrows its table goes on as a sampled one" {
     held --mem-limit=4G --sample=all "$PROGRAMS/stress" blocks 5000000
     expect '.sites[0] | (.live_bytes | near(160e6; 0.01)) and .live_range[0] < .live_bytes'
-    expect '.notes | any(test("sampled more thinly"))'
+    expect_gap $THINNED
 }
 
 @test "100,000 distinct stacks" {
@@ -60,7 +64,7 @@ total() { jq '[.stacks.stats[].infos.aliveReq] | add' out/malt-*; }
 @test "stacks of 500 frames" {
     held --mem-limit=1G "$PROGRAMS/stress" deep 500
     expect '.sites[0] | .live_bytes == (10 | mib) and (.stack | length) == 96 and .stack_is_cut'
-    expect '.notes | any(test("innermost 96 frames"))'
+    expect_gap $DEEP_STACKS
 }
 
 @test "a script of many short commands does not fill the spool" {
