@@ -121,6 +121,7 @@ struct agent_image {
     uintptr_t own_code[2], allocator_code[2], loader_code[2], runtime_code[2];
     const char *own_path, *allocator_path;
     struct agent_settings settings;
+    char heap_settings[sizeof((struct ledger_header *)0)->settings];
     char spool[SPOOL_PATH_SIZE];
     char container[1024]; /* the host's path of the image that we run in, if any */
 };
@@ -142,7 +143,8 @@ static inline bool agent_start(void)
 void agent_note_gap(enum ledger_gap gap);
 void agent_stop(enum ledger_gap reason);
 
-/* As getenv, which bash defines for itself in a way that does not work this early. */
+/* As getenv, which bash defines for itself in a way that does not work this early. Not for use
+ * inside malloc: the program may be resizing the environment with that very call. */
 char *agent_getenv(const char *name);
 
 static inline size_t agent_filter_size(void)

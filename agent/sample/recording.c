@@ -1,5 +1,7 @@
 #include "agent/sample/recording.h"
 
+#include <string.h>
+
 #include "agent/ledger/writer.h"
 #include "agent/process/guard.h"
 #include "agent/sample/blocks.h"
@@ -7,7 +9,6 @@
 #include "agent/sample/mappings.h"
 #include "agent/sample/slots.h"
 #include "agent/sample/stacks.h"
-#include "agent/stack/runtimes/settings.h"
 #include "agent/stack/walk.h"
 #include "lib/base/clock.h"
 
@@ -18,7 +19,7 @@ static void create(void *unused)
                             !index_open(&agent.tally_index)))
         agent_stop(GAP_NO_SPACE);
     if (agent.header)
-        runtime_settings_write(agent.header->settings, sizeof agent.header->settings);
+        memcpy(agent.header->settings, image.heap_settings, sizeof image.heap_settings);
 }
 
 bool recording_begin(void)

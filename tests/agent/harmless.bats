@@ -73,6 +73,7 @@ system_library() { cc -print-file-name="$1"; }
 @test "a stack that is switched by hand, beside one that is then unmapped" { memory switched-stacks; }
 @test "a signal handler that forks inside mmap" { memory fork-inside-mmap; }
 @test "a signal handler that forks inside malloc, with fork and with _Fork" { memory fork-inside-malloc; }
+@test "a first sample while the environment is being resized" { memory dangling-environment; }
 @test "nothing is taken from the program's heap" { memory heap-layout; }
 @test "a program that recovers from its stack's overflow" { KEY=--on-thread-stack-using=200% memory recover-from-overflow; }
 @test "a handler of SIGSEGV that is too large for the signal stack" { KEY=--on-thread-stack-using=200% memory large-handler; }

@@ -217,6 +217,18 @@ static void heap_layout(void)
            last - first);
 }
 
+/* As in bash, whose realloc of the environment leaves environ dangling until it returns. */
+static void dangling_environment(void)
+{
+    int status;
+
+    if (fork() == 0) {
+        environ = (char **)map(PAGE, PROT_NONE);
+        _exit(!keep(malloc(8 * MIB)));
+    }
+    CHECK(wait(&status) > 0 && status == 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {{"hole", hole},
@@ -227,6 +239,7 @@ int main(int argc, char **argv)
                                                 {"fork-inside-mmap", fork_inside_mmap},
                                                 {"fork-inside-malloc", fork_inside_malloc},
                                                 {"heap-layout", heap_layout},
+                                                {"dangling-environment", dangling_environment},
                                                 {"recover-from-overflow", recover_from_overflow},
                                                 {"large-handler", large_handler}};
 
