@@ -139,7 +139,7 @@ static void grouping_clear(struct grouping *grouping)
 static void group_stacks(struct grouping *grouping, size_t quota)
 {
     const struct ledger *ledger = grouping->ledger;
-    uint32_t frames[LEDGER_MAX_DEPTH];
+    uint32_t frames[LEDGER_MAX_DEPTH] = {0};
     struct map known = {0};
 
     grouping->group_of_stack = memory_zeroed(ledger->header.counts[LEDGER_STACKS], sizeof(size_t));
