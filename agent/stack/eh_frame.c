@@ -265,6 +265,7 @@ static const int32_t *find_row(uintptr_t address, uintptr_t unwind_table)
 {
     const int32_t *header = (const int32_t *)unwind_table;
     const int32_t *found = NULL;
+    uintptr_t readable = unwind_table & ~(kernel_page_size - 1); /* the last page that was tested */
 
     if (!kernel_can_read_all(unwind_table, 3 * sizeof *header) ||
         memcmp(header, UNWIND_TABLE_LAYOUT, sizeof *header) != 0)
@@ -273,8 +274,10 @@ static const int32_t *find_row(uintptr_t address, uintptr_t unwind_table)
         size_t middle = (low + high) / 2;
         const int32_t *row = header + 3 + 2 * middle;
 
-        if (!kernel_can_read_all((uintptr_t)row, 2 * sizeof *row))
+        if (((uintptr_t)row - readable > kernel_page_size - 2 * sizeof *row) &&
+            !kernel_can_read_all((uintptr_t)row, 2 * sizeof *row))
             return NULL;
+        readable = (uintptr_t)row & ~(kernel_page_size - 1);
         if (unwind_table + (uintptr_t)row[0] > address) {
             high = middle;
         } else {

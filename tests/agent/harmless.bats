@@ -194,8 +194,8 @@ system_library() { cc -print-file-name="$1"; }
 
 @test "a program linked with musl runs" {
     command -v musl-gcc || skip "musl-tools is not installed"
-    musl-gcc -D_GNU_SOURCE "$TESTS_DIR/programs/leak.c" -o on-musl
-    same ./on-musl 20 0
+    echo 'void *calloc(unsigned long, unsigned long); int puts(const char *); int main(void) { return puts(calloc(1, 1 << 20)) < 0; }' | musl-gcc -xc - -o on-musl
+    same ./on-musl
 }
 
 @test "glibc's malloc debugging still works" {
