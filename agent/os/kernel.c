@@ -52,7 +52,7 @@ void kernel_start(void)
         if (file->l_addr != vdso)
             continue;
         struct symbols symbols = symbols_of(file->l_addr, file->l_ld);
-        void *found = symbols_find(&symbols, ARCH_VDSO_CLOCK);
+        __typeof__(read_clock) found = symbols_find(&symbols, ARCH_VDSO_CLOCK);
 
         read_clock = found ? found : ask_time;
         return;

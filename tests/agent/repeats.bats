@@ -66,7 +66,7 @@ for round in range(100000):
     del block
 PYTHON
     recorded 4096 /usr/bin/python3 loop.py
-    lines='.stacks | map(select([.frames[].line | values] == [3, LINE]))'
-    expect_ledger "${lines/LINE/7} | (map(.bytes) | add | near(100000; 0.1)) and (map(.calls) | max | near(100000; 0.5))"
-    expect_ledger "${lines/LINE/5} | (map(.bytes) | add < 10000) and (map(.calls) | max | near(100000; 0.5))"
+    at_line='.stacks | map(select([.frames[].line | values] == [3, LINE]))'
+    expect_ledger "${at_line/LINE/7} | (map(.bytes) | add | near(100000; 0.1)) and (map(.calls) | max | near(100000; 0.5))"
+    expect_ledger "${at_line/LINE/5} | (map(.bytes) | add < 10000) and (map(.calls) | max | near(100000; 0.5))"
 }
