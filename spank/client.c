@@ -41,7 +41,10 @@ static void mark_unseen(const struct plan *plan, bool is_unseen)
     int spool = spool_open(path, &err);
     if (spool < 0)
         return;
-    unlinkat(spool, name.text, 0);
+    /* If we gave up on a step that is still here, its verdict is yet to come. */
+    if (is_unseen ||
+        faccessat(spool, spool_step_file(plan->job.step, SPOOL_STATE).text, F_OK, 0) < 0)
+        unlinkat(spool, name.text, 0);
     if (is_unseen && symlinkat(plan->dir, spool, name.text) < 0)
         slurm_debug("malt-dump: cannot create %s in %s", name.text, path);
     file_close(spool);

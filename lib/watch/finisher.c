@@ -101,6 +101,20 @@ static void publish_step(const struct actor *actor, const char *step, const char
                                           .awaits_stalls = strcmp(step, plan->job.step) != 0});
 }
 
+/* A throttled step may have no record yet. Our loan has lifted the job's throttle meanwhile. */
+static void await_stalled_step(const struct actor *actor, const char *step)
+{
+    for (;; sleep(1)) {
+        struct state *other =
+            state_read(actor->observer->spool, spool_step_file(step, SPOOL_STATE).text);
+        bool is_stalled = other && other->trigger_counts[TRIGGER_STALL] && !other->is_published;
+
+        free(other);
+        if (!is_stalled || clock_now_us() >= actor->deadline_us)
+            return;
+    }
+}
+
 static void relay(const char *name, void *argument)
 {
     const struct actor *actor = argument;
@@ -108,6 +122,7 @@ static void relay(const char *name, void *argument)
     ssize_t length = readlinkat(actor->observer->spool, name, folder, sizeof folder - 1);
 
     folder[length < 0 ? 0 : length] = '\0';
+    await_stalled_step(actor, name + strlen(SPOOL_RELAY_PREFIX));
     publish_step(actor, name + strlen(SPOOL_RELAY_PREFIX), folder,
                  actor->observer->state->plan.fallback_dir, stderr);
     unlinkat(actor->observer->spool, name, 0);
