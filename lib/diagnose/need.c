@@ -241,6 +241,7 @@ struct need need_after_kill(const struct account *account, const struct finding 
     struct need need = {BASIS_GUESS, max(account->total + swapped, dump->limit.bytes),
                         .buffer = requests.buffer};
 
+    requests.filling = excess(requests.filling, swapped); /* what is in swap only looks unfilled */
     need.expected =
         need.certain + (requests.filling > need.certain / NOISE_SHARE ? requests.filling : 0);
     need.expected = max(need.expected, first->cause == CAUSE_REPLICATED ? first->whole : 0);

@@ -79,8 +79,10 @@ static void say_largest_site(const struct verdict *verdict, const struct finding
             WHERE(finding), BYTES(buffer->requested),
             100 * (double)buffer->requested / (double)node);
     else if (here->live > here->resident.bytes + here->resident.bytes / CLOSE_SHARE)
-        SAY(" %s had requested %s, and touched about %s of that.", WHERE(finding),
-            BYTES(here->live), BYTES(here->resident.bytes));
+        SAY(verdict->principal.dump->usage.swapped > here->resident.bytes / CLOSE_SHARE
+                ? " %s had requested %s, and about %s of that was resident."
+                : " %s had requested %s, and touched about %s of that.",
+            WHERE(finding), BYTES(here->live), BYTES(here->resident.bytes));
     else
         SAY(" The most, about %s, is at %s.", BYTES(here->resident.bytes), WHERE(finding));
     if (finding->count > 0 && !verdict->input.input && !finding->setting.row)

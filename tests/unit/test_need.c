@@ -110,6 +110,17 @@ TEST(further_files_count_only_if_the_job_is_known_to_read_them)
     assert_near(need.expected, 800 * MIB, MIB);
 }
 
+TEST(what_is_in_swap_counts_once)
+{
+    struct record record = made_up_record(0, 100 * MIB);
+
+    made_up_array(&record, made_up_process(&record, 0, "./app"), "field", 200 * MIB, 100 * MIB, 1);
+    record.dumps->usage.swapped = 100 * MIB;
+    judge(&record);
+    assert_int_equal(need.certain, 200 * MIB);
+    assert_int_equal(need.expected, 200 * MIB);
+}
+
 TEST(a_buffer_that_may_never_be_filled_is_no_lower_bound)
 {
     struct record record = made_up_record(0, 200 * MIB);
@@ -196,6 +207,7 @@ int main(void)
         cmocka_unit_test(a_few_huge_reads_show_no_trend),
         cmocka_unit_test(no_trend_is_extended_more_than_tenfold),
         cmocka_unit_test(further_files_count_only_if_the_job_is_known_to_read_them),
+        cmocka_unit_test(what_is_in_swap_counts_once),
         cmocka_unit_test(a_buffer_that_may_never_be_filled_is_no_lower_bound),
         cmocka_unit_test(a_request_is_rounded_before_it_is_held_to_the_node),
         cmocka_unit_test(a_scripts_children_are_no_tasks),
