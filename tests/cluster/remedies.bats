@@ -60,8 +60,8 @@ finishes() {
 }
 
 @test "a rank that holds no more than the others" {
-    fails imbalance balance --nodes=1 --ntasks=3 "$CURABLE" gather
-    finishes --nodes=1 --ntasks=3 "$CURABLE" gather 1
+    fails imbalance balance --nodes=1 --ntasks=3 "$PROGRAMS/causes" imbalance 64
+    finishes --nodes=1 --ntasks=3 env BALANCED=1 "$PROGRAMS/causes" imbalance 64
 }
 
 @test "fewer segments" {

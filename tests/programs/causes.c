@@ -1,5 +1,5 @@
-/* causes SCENARIO LIMIT [SEED]: outgrows a limit of that many MiB in one way, or, for the scenarios
- * that begin with "calm", must raise no alarm under it. The seed varies sizes and rates. */
+/* causes SCENARIO LIMIT: outgrows a limit of that many MiB in one way, or, for the scenarios
+ * that begin with "calm", must raise no alarm under it. */
 #include <fcntl.h>
 #include <glob.h>
 #include <pthread.h>
@@ -15,16 +15,6 @@
 void *freelist_take(size_t size);
 
 static size_t limit;
-static uint64_t seed;
-
-/* The first value if there is no seed. */
-static size_t vary(size_t usual, size_t low, size_t high)
-{
-    if (!seed)
-        return usual;
-    seed = seed * 6364136223846793005U + 1442695040888963407U;
-    return low + (seed >> 33) % (high - low + 1);
-}
 
 static size_t percent(size_t share)
 {
@@ -34,11 +24,7 @@ static size_t percent(size_t share)
 /* So that filling the limit takes a few seconds, whatever its size. */
 static size_t ms_per_mib(void)
 {
-    static size_t chosen;
-
-    if (!chosen)
-        chosen = vary(2500, 1500, 4000) * MIB / limit + 1;
-    return chosen;
+    return 2500 * MIB / limit + 1;
 }
 
 static FRAME void *load_table(size_t size)
@@ -62,28 +48,28 @@ static void leak_until_killed(size_t block)
 
 static void growth(void)
 {
-    load_table(percent(vary(60, 45, 70)));
-    leak_until_killed(vary(1024, 64, 1024) << 10);
+    load_table(percent(60));
+    leak_until_killed(1024 << 10);
 }
 
 static void growth_small(void)
 {
-    load_table(percent(vary(50, 30, 60)));
-    leak_until_killed(vary(100, 60, 400));
+    load_table(percent(50));
+    leak_until_killed(100);
 }
 
 static void growth_beside_untouched(void)
 {
-    keep(calloc(vary(4, 2, 8), limit)); /* site: untouched */
-    load_table(percent(vary(30, 10, 50)));
-    leak_until_killed(vary(256, 32, 512) << 10);
+    keep(calloc(4, limit)); /* site: untouched */
+    load_table(percent(30));
+    leak_until_killed(256 << 10);
 }
 
 static void growth_library(void)
 {
-    size_t size = vary(32, 4, 128) << 10;
+    size_t size = 32 << 10;
 
-    load_table(percent(vary(50, 30, 60)));
+    load_table(percent(50));
     for (size_t bytes = size; bytes < 2 * limit; bytes += size) {
         keep(freelist_take(size)); /* site: caller */
         pause_ms(bytes % MIB < size ? 2 * ms_per_mib() : 0);
@@ -111,8 +97,8 @@ static FRAME void *new_field(size_t size)
 
 static void too_small(void)
 {
-    size_t count = vary(10, 5, 14);
-    size_t size = percent(vary(130, 120, 180)) / count;
+    size_t count = 10;
+    size_t size = percent(130) / count;
 
     for (size_t i = 0; i < count; i++)
         touch_slowly(new_field(size), size, ms_per_mib());
@@ -120,8 +106,8 @@ static void too_small(void)
 
 static void too_small_upfront(void)
 {
-    size_t count = vary(10, 3, 16);
-    size_t size = percent(vary(160, 120, 250)) / count;
+    size_t count = 10;
+    size_t size = percent(160) / count;
     void *fields[16];
 
     for (size_t i = 0; i < count; i++)
@@ -149,15 +135,15 @@ static bool exists(const char *pattern)
 /* The other ranks keep their memory until the outlier has finished, or its death is on record. */
 static void imbalance(void)
 {
-    size_t outlier = vary(3, 0, 64) % rank_count();
+    size_t outlier = 3 % rank_count();
     char finished[64];
     char record[64];
 
     snprintf(finished, sizeof finished, "finished-%s", getenv("SLURM_JOB_ID"));
     snprintf(record, sizeof record, "malt-dump-%s/node-*", getenv("SLURM_JOB_ID"));
-    load_table(percent(vary(40, 25, 45)) / rank_count());
+    load_table(percent(40) / rank_count());
     if ((size_t)rank() == outlier) {
-        size_t size = percent(vary(80, 75, 120));
+        size_t size = getenv("BALANCED") ? PAGE : percent(80);
 
         touch_slowly(new_field(size), size, ms_per_mib());
         CHECK(creat(finished, 0600) >= 0);
@@ -168,7 +154,7 @@ static void imbalance(void)
 
 static void replicated(void)
 {
-    size_t size = percent(vary(160, 125, 190)) / rank_count();
+    size_t size = percent(160) / rank_count();
 
     touch_slowly(new_field(size), size, ms_per_mib() * rank_count());
     pause_ms(2000);
@@ -181,13 +167,11 @@ static FRAME void burst(size_t size)
 
 static void spike(void)
 {
-    size_t pieces = vary(1, 1, 40);
 
-    load_table(percent(vary(60, 40, 70)));
+    load_table(percent(60));
     /* A burst is short beside the calm before it, however slow the machine is. */
-    pause_ms(vary(3000, 2500, 5000) + 5 * (size_t)clock() / (CLOCKS_PER_SEC / 1000));
-    for (size_t i = 0; i < pieces; i++)
-        burst(percent(80) / pieces);
+    pause_ms(3000 + 5 * (size_t)clock() / (CLOCKS_PER_SEC / 1000));
+    burst(percent(80));
 }
 
 static void write_file(const char *path, size_t size, size_t pace)
@@ -206,7 +190,7 @@ static void shared_segment(void)
 {
     int fd = memfd_create("lookup-table", 0);
 
-    load_table(percent(vary(10, 5, 20)));
+    load_table(percent(10));
     CHECK(ftruncate(fd, (off_t)(2 * limit)) == 0);
     touch_slowly(mmap(NULL, 2 * limit, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0), 2 * limit,
                  ms_per_mib());
@@ -220,8 +204,8 @@ static void wait_for_children(void)
 
 static void fork_copy(void)
 {
-    size_t workers = vary(3, 2, 3);
-    size_t size = percent(vary(45, 40, 55));
+    size_t workers = 3;
+    size_t size = percent(45);
     void *table = load_table(size);
 
     for (size_t i = 0; i < workers; i++) {
@@ -251,8 +235,8 @@ static void pool(void)
 
 static void retention(void)
 {
-    size_t size = vary(40, 20, 100) << 10;
-    size_t count = percent(vary(65, 55, 75)) / size;
+    size_t size = 40 << 10;
+    size_t count = percent(65) / size;
     void **blocks = calloc(count, sizeof *blocks);
 
     CHECK(blocks);
@@ -280,7 +264,7 @@ static void thread_stacks(void)
     pthread_attr_t attributes;
     pthread_t thread;
 
-    size = vary(1024, 400, 1500) << 10;
+    size = 1024 << 10;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, 2 * MIB - PAGE); /* too small for a huge page */
     for (size_t bytes = 0; bytes < 2 * limit; bytes += size) {
@@ -291,7 +275,7 @@ static void thread_stacks(void)
 
 static void huge_pages(void)
 {
-    size_t size = vary(4, 2, 8) * limit;
+    size_t size = 4 * limit;
     char *sparse = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     CHECK(sparse != MAP_FAILED && madvise(sparse, size, MADV_HUGEPAGE) == 0);
@@ -368,7 +352,6 @@ int main(int argc, char **argv)
         {"calm-handled", calm_handled}};
 
     limit = argument(argc, argv, 2, 100) * MIB;
-    seed = argument(argc, argv, 3, 0);
-    ms_per_mib();
+
     return play(argc, argv, scenarios, LENGTH(scenarios));
 }

@@ -26,8 +26,7 @@ static void *use_stack(void *barrier)
     char local[MIB];
 
     touch(local, sizeof local);
-    if (barrier)
-        pthread_barrier_wait(barrier);
+    pthread_barrier_wait(barrier);
     return NULL;
 }
 
@@ -43,10 +42,19 @@ static pthread_t start_thread(void *(*routine)(void *), void *argument)
     return thread;
 }
 
+/* When a thread ends glibc drops most of its stack, but not the thread's own variables there. */
+static void *serve(void *unused)
+{
+    static __thread char reply[MIB / 2];
+
+    touch(reply, sizeof reply);
+    return unused;
+}
+
 static void unjoined(void)
 {
-    for (int request = 0; request < 100; request++) {
-        pthread_t thread = start_thread(use_stack, NULL);
+    for (int request = 0; request < 200; request++) {
+        pthread_t thread = start_thread(serve, NULL);
 
         if (setting)
             pthread_join(thread, NULL);
@@ -102,11 +110,13 @@ static void run_workers(size_t count, char *inherited)
         if (fork() == 0) {
             close(gate[1]);
             touch_slowly(inherited ? inherited : malloc(12 * MIB), 12 * MIB, 15);
-            _exit(write(ready[1], "", 1) != 1 || read(gate[0], &byte, 1) != 0);
+            close(ready[1]);
+            _exit(read(gate[0], &byte, 1) != 0);
         }
         pause_ms(250);
     }
     close(ready[1]);
+    CHECK(read(ready[0], &byte, 1) == 0); /* until each is full, or dead */
     close(gate[1]);
     while (wait(&status) > 0)
         CHECK(status == 0);
@@ -136,20 +146,11 @@ static void segments(void)
     }
 }
 
-static void gather(void)
-{
-    touch(malloc(4 * MIB), 4 * MIB);
-    pause_ms(1000);
-    if (rank() == 0 && !setting)
-        touch_slowly(malloc(80 * MIB), 80 * MIB, 15);
-    pause_ms(2000);
-}
-
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"leak", leak},       {"unjoined", unjoined}, {"threads", threads},   {"arenas", arenas},
-        {"workers", workers}, {"copies", copies},     {"segments", segments}, {"gather", gather}};
+        {"leak", leak},       {"unjoined", unjoined}, {"threads", threads},  {"arenas", arenas},
+        {"workers", workers}, {"copies", copies},     {"segments", segments}};
 
     setting = argument(argc, argv, 2, 0);
     return play(argc, argv, scenarios, LENGTH(scenarios));
