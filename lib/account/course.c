@@ -79,8 +79,20 @@ static double length_of_plateau(const struct dump *dump, size_t end)
     return dump->approach[end].time_s - dump->approach[start].time_s;
 }
 
-/* A plateau must be the rule: filling a few arrays, with a pause after each, is no burst. */
-static struct burst find_burst(const struct dump *dump, double full_s, double working_s)
+/* Filling a few arrays, with a pause after each, is no burst. Start-up is no such pause. */
+static bool is_staircase(const struct dump *dump, size_t end, double plateau_s)
+{
+    uint64_t level = dump->approach[end].usage.used;
+
+    for (size_t i = 0; i < end; i++)
+        if (dump->approach[i].usage.used >= level / 2 &&
+            dump->approach[i].usage.used + dump->used / NOTABLE_SHARE / 2 < level &&
+            2 * length_of_plateau(dump, i) > plateau_s)
+            return true;
+    return false;
+}
+
+static struct burst find_burst(const struct dump *dump, double full_s)
 {
     for (size_t i = dump->approach_length;
          i-- > 0 && full_s - dump->approach[i].time_s <= LONGEST_BURST_SECONDS;) {
@@ -90,7 +102,8 @@ static struct burst find_burst(const struct dump *dump, double full_s, double wo
 
         if (baseline >= dump->used / 6 && baseline <= dump->used - dump->used / 7 &&
             plateau_s >= fmax(2 * lasted_s, SHORTEST_PLATEAU_S) &&
-            plateau_s >= fmin(working_s * 0.55, 10 * LONGEST_BURST_SECONDS))
+            plateau_s >= fmin(full_s / LAST_STRETCH_SHARE, 10 * LONGEST_BURST_SECONDS) &&
+            !is_staircase(dump, i, plateau_s))
             return (struct burst){true, dump->approach[i].time_s, lasted_s, baseline};
     }
     return (struct burst){0};
@@ -116,7 +129,7 @@ struct course trend_find_course(struct view view)
     course.marks_s[1] = fmax(first_below(&use, used - stretch / 2), course.full_s * 3 / 4);
     course.marks_s[2] = dump->time_s >= LEAK_SECONDS ? late_s : fmax(course.marks_s[1], late_s);
     if (trigger_is_failure(dump->trigger))
-        course.burst = find_burst(dump, course.full_s, course.full_s - first_below(&use, used / 8));
+        course.burst = find_burst(dump, course.full_s);
     free(use.points);
     return course;
 }

@@ -350,20 +350,40 @@ static struct pool *add_pool(struct account *account, struct holder *holder, enu
     return pool;
 }
 
+static bool may_reuse(const struct site *site, uint64_t slack)
+{
+    return site->kind == SITE_HEAP && site->large / max(site->blocks, 1) <= slack;
+}
+
 /* gain is what came after the scan, and reused what may have come out of the allocator's slack. */
 static struct amount range_of(const struct claim *claim, const struct holder *holder, uint64_t gain,
                               uint64_t reused)
 {
     const struct site *site = claim->site;
     uint64_t bytes = claim->known + claim->share;
-    uint64_t low = claim->certain + excess(claim->room, holder->spare);
-    uint64_t high = claim->known + min(claim->room, gain + min(reused, site->unscanned)) +
-                    site->scan.error_above;
+    uint64_t low =
+        claim->certain + (claim->turn == TURN_STACK ? 0 : excess(claim->room, holder->spare));
+    uint64_t high =
+        claim->known +
+        min(claim->room, gain + (may_reuse(site, reused) ? min(reused, site->unscanned) : 0)) +
+        site->scan.error_above;
 
     if (site->scan.shared)
         return (struct amount){site->scan.shared, site->scan.shared,
                                max(site->scan.shared, claim->large)};
     return (struct amount){bytes, min(low, bytes), clamp(high, bytes, holder->held)};
+}
+
+/* Where the blocks can account for all that is new, each has what the others cannot take. Idle
+ * stacks are not among those others: their room is there to stay empty. */
+static uint64_t spare_room(const struct division *division, uint64_t held, uint64_t gain)
+{
+    uint64_t room = division->room;
+
+    for (const struct claim *claim = division->claims; claim < division->claims + division->count;
+         claim++)
+        room -= claim->turn == TURN_STACK && claim->share == 0 ? claim->room : 0;
+    return gain <= room + held / NOISE_SHARE ? excess(room, gain) : UINT64_MAX;
 }
 
 void process_add_pools(struct account *account, struct holder *holder)
@@ -389,9 +409,7 @@ void process_add_pools(struct account *account, struct holder *holder)
 
     holder->first_pool = account->pool_count;
     holder->doubt = gain;
-    /* Where the blocks can account for all that is new, each has what the others cannot take. */
-    holder->spare = gain <= division.room + holder->held / NOISE_SHARE ? excess(division.room, gain)
-                                                                       : division.room;
+    holder->spare = spare_room(&division, holder->held, gain);
     for (const struct claim *claim = division.claims; claim < division.claims + division.count;
          claim++) {
         struct pool *pool =
@@ -401,8 +419,10 @@ void process_add_pools(struct account *account, struct holder *holder)
         pool->stack = claim->site->stack;
         pool->requested = claim->requested;
         pool->unseen = claim->share;
-        pool->room = claim->room;
-        holder->doubt += claim->site->scan.error_above + take(&slack_left, claim->site->unscanned);
+        pool->room = claim->turn == TURN_STACK ? 0 : claim->room;
+        holder->doubt +=
+            claim->site->scan.error_above +
+            (may_reuse(claim->site, slack) ? take(&slack_left, claim->site->unscanned) : 0);
         pool->is_filling = claim->is_filling || claim->share > holder->held / NOISE_SHARE;
         placed += pool->kind == POOL_SHARED ? 0 : pool->resident.bytes;
     }

@@ -174,10 +174,14 @@ static bool extend_input(struct need *need, const struct account *account,
         return false;
     need->is_by_input = true;
 
+    /* A program may read ahead of the block that it is filling. */
+    uint64_t by_requests =
+        min(with_margin(need->expected, MARGIN_SHARE), GUESS_FACTOR * need->certain);
+
     rest_on(need, ahead < fit->to_read ? BASIS_GUESS : BASIS_INPUT,
             need->certain + whole(fit->slope * (double)ahead), EXTRAPOLATION_MARGIN_SHARE);
     need->to_join = scaled(pieces, fit->read + ahead, fit->read);
-    need->advised = max(need->advised, need->expected + need->to_join);
+    need->advised = max(max(need->advised, by_requests), need->expected + need->to_join);
     /* The end of the input is not the end of the job, and a retry costs a wait in the queue. */
     need->advised = max(need->advised, fit->may_have_more ? GUESS_FACTOR * need->certain
                                                           : with_margin(need->certain, 2));

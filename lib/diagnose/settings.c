@@ -22,13 +22,29 @@ struct use {
     uint64_t held, count, each;
 };
 
+/* To unpack, xz and zstd need what the archive's window takes, whatever their threads. */
+static bool is_unpacking(const char *command)
+{
+    for (const char *word = command; (word = strstr(word, " -")); word++) {
+        size_t length = strcspn(word + 1, " ") + 1;
+
+        if (word[2] == '-'
+                ? text_starts_with(word, " --decompress") ||
+                      text_starts_with(word, " --uncompress") || text_starts_with(word, " --test")
+                : strcspn(word, "dt") < length)
+            return true;
+    }
+    return false;
+}
+
 static bool runs(const struct process *process, const struct setting *tool)
 {
     const char *command = process->command;
     const char *slash = memrchr(command, '/', strcspn(command, " "));
     const char *name = slash ? slash + 1 : command;
 
-    return text_starts_with(name, tool->program) && strchr(" ", name[strlen(tool->program)]);
+    return text_starts_with(name, tool->program) && strchr(" ", name[strlen(tool->program)]) &&
+           !(tool->kind == SETTING_THREADS && is_unpacking(command));
 }
 
 static uint64_t threads_given(const struct process *process, const struct setting *tool)

@@ -26,7 +26,6 @@ from corpus import BUILD_DIR, MIB, SETS, Job, Run, load_jobs
 PASS_MARK = 0.9
 NEARBY_LIMITS = 1.12  # about 10% apart
 WIDEST_RANGE = 1 / 5  # of the limit
-LEAST_RETRY_FACTOR = 1.5  # of the limit, for a request that rests on the position in the input
 KILLS = ("oom-kill", "killed")
 # How fast memory rose depends on the emulator and not on the job, so a spike counts as too small.
 ACCEPTED_CAUSES = {"too-small": ("too-small", "spike"), "loading": ("too-small", "spike")}
@@ -154,19 +153,26 @@ def further_kills(ratio: float, factor: float) -> float:
 def print_retries(results: list[Result]) -> None:
     """Over the kills of jobs whose need is finite. No request counts as a retry that fails."""
     ours, doubled, ours_on_evidence, doubled_on_evidence = [], [], [], []
+    names: list[str] = []
+    # Later retries were not run. Each is taken to be as low as the lowest that the job was advised.
+    least_factor: dict[str, float] = {}
     for result in results:
         if result.job.need is None or result.job.cause == "healthy":
             continue
         ours.append((result.verdict.get("retry_bytes") or 0) / (result.job.need * MIB))
+        names.append(result.job.name)
+        if ours[-1] and result.run.limit < result.job.need * 0.8:
+            factor = ours[-1] * result.job.need / result.run.limit
+            least_factor[result.job.name] = min(least_factor.get(result.job.name, factor), factor)
         doubled.append(2 * result.run.limit / result.job.need)
         if ours[-1] and (result.verdict.get("need") or {}).get("basis") not in (None, "guess"):
             ours_on_evidence.append(ours[-1])
             doubled_on_evidence.append(doubled[-1])
     print_table([["", "Doubling", "Ours"],
                  ["The first retry succeeds", *(share([ratio >= 1 for ratio in ratios]) for ratios in (doubled, ours))],
-                 ["More kills than doubling, at most", "",
-                  share([further_kills(our, LEAST_RETRY_FACTOR) > further_kills(their, 2)
-                         for our, their in zip(ours, doubled)])],
+                 ["More kills than doubling", "",
+                  share([further_kills(our, least_factor.get(name, 2)) > further_kills(their, 2)
+                         for name, our, their in zip(names, ours, doubled)])],
                  [f"Median request / need, in the {len(ours_on_evidence)} runs with evidence",
                   *(f"{statistics.median(ratios):.2f}" if ratios else "-"
                     for ratios in (doubled_on_evidence, ours_on_evidence))]])
