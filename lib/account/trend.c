@@ -207,7 +207,11 @@ static enum shape shape_of(const struct group *group, const struct account *acco
     double steps = count_steps(group, dump) + 0.5;
     bool is_spread = false;
 
-    if (course->burst.exists && gained_since(group, dump, course->burst.began_s) > most_of_it)
+    bool is_collection = steps >= MIN_RISING_STEPS || is_of_records(group);
+
+    /* A leak too may begin after a quiet start, but it does not come all at once. */
+    if (course->burst.exists && gained_since(group, dump, course->burst.began_s) > most_of_it &&
+        (!is_collection || course->burst.lasted_s < course->full_s / NOISE_SHARE))
         return SHAPE_BURST;
     for (size_t i = 0; i < ARRAY_LENGTH(course->marks_s); i++) {
         uint64_t gain = gained_since(group, dump, course->marks_s[i]);
@@ -215,7 +219,7 @@ static enum shape shape_of(const struct group *group, const struct account *acco
         is_spread |=
             gain > min(group->bytes / NOISE_SHARE, account->total / 100) && gain <= most_of_it;
     }
-    if (is_spread && (steps >= MIN_RISING_STEPS || is_of_records(group)))
+    if (is_spread && is_collection)
         return SHAPE_RISING;
     /* The last of a few blocks may be older than any mark, and still be filling. */
     return steps >= MIN_STEPS &&

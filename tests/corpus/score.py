@@ -72,7 +72,9 @@ class Result:
     def site_is_right(self) -> bool:
         if not self.job.lines and not self.job.patterns:
             return True
-        if (os.path.basename(self.site.get("file") or ""), self.site.get("line")) in self.job.lines:
+        script = self.verdict.get("script") or {}
+        if self.job.lines & {(os.path.basename(self.site.get("file") or ""), self.site.get("line")),
+                             (os.path.basename(script.get("path") or ""), script.get("line"))}:
             return True
         names = [self.site.get("label"), self.site.get("function"),
                  *(frame.get(key) for frame in self.site.get("stack", []) for key in ("function", "module"))]
