@@ -182,9 +182,8 @@ static bool extend_input(struct need *need, const struct account *account,
             need->certain + whole(fit->slope * (double)ahead), EXTRAPOLATION_MARGIN_SHARE);
     need->to_join = scaled(pieces, fit->read + ahead, fit->read);
     need->advised = max(max(need->advised, by_requests), need->expected + need->to_join);
-    /* The end of the input is not the end of the job, and a retry costs a wait in the queue. */
-    need->advised = max(need->advised, fit->may_have_more ? GUESS_FACTOR * need->certain
-                                                          : with_margin(need->certain, 2));
+    if (fit->may_have_more)
+        need->advised = max(need->advised, GUESS_FACTOR * need->certain);
     return true;
 }
 
