@@ -161,7 +161,9 @@ void findings_of_use(struct findings *findings, const struct account *account,
         if (is_worth_listing(&all, i, account->total))
             *ARRAY_PUSH(findings->items, findings->count) = all.items[i];
     }
-    add_own_share(findings, account, first);
+    /* A job with input left to load was not near its peak, so our share did not tip it over. */
+    if (!input)
+        add_own_share(findings, account, first);
     free(all.items);
     free(search.is_taken);
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2016 # jq's variables
+# shellcheck disable=SC2016,SC2154 # jq's variables, and the helpers'
 # Records of every released format, and records that are not whole.
 load ../common
 

@@ -226,6 +226,23 @@ TEST(beside_growth_our_own_share_is_named_only_if_it_is_notable)
     }
 }
 
+TEST(our_own_share_is_not_named_when_most_of_the_input_is_still_to_load)
+{
+    struct record record = made_up_record(0, 200 * MIB);
+    struct process *process = made_up_process(&record, 0, "./app");
+    struct input *input = ARRAY_PUSH(record.dumps->inputs, record.dumps->input_count);
+
+    made_up_site(&record, process, "rows", 0, 192 * MIB, 100000);
+    add_agent(&record, process, 8 * MIB);
+    *input = (struct input){
+        memory_string("/data/reads.tsv"), 1200 * MIB, 300 * MIB, true, 1, 1, 1200 * MIB};
+    for (uint64_t i = 1; i <= 30; i++)
+        *ARRAY_PUSH(input->readings, input->reading_count) =
+            (struct input_reading){(double)i, i * 10 * MIB, scaled(200 * MIB, i, 30)};
+    judge(&record, 1);
+    assert_string_equal(kinds, "too-small");
+}
+
 static struct record killed_below_its_limit(void)
 {
     struct record record = made_up_record(0, 60 * GIB);
@@ -396,6 +413,7 @@ int main(void)
         cmocka_unit_test(shared_memory_comes_after_larger_private_mappings),
         cmocka_unit_test(our_own_share_comes_first_only_if_the_job_lacked_no_more),
         cmocka_unit_test(beside_growth_our_own_share_is_named_only_if_it_is_notable),
+        cmocka_unit_test(our_own_share_is_not_named_when_most_of_the_input_is_still_to_load),
         cmocka_unit_test_setup_teardown(dirty_pages_from_a_cgroup_that_was_writing, replay_begin,
                                         replay_end),
         cmocka_unit_test(a_kill_below_the_limit_blames_the_node_and_not_the_leak),
