@@ -17,7 +17,7 @@ static const struct reading_command command = {
     "or a MALT profile. JOBID is looked for here, in the job's working folder and in the home.\n\n"
     "  --json             Write JSON.\n"
     "  --html=FILE        Write a web page, which needs no other file and no network.\n"
-    "  --no-source        Leave out source lines and the arguments of commands.\n"
+    "  --no-source        Leave out source lines, arguments and the names of input files.\n"
     "  --top=N            This many sites.\n",
     "json html no-source top", 1};
 

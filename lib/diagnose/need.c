@@ -29,10 +29,10 @@ static double slope_of(const struct input *input, uint64_t used)
 {
     struct point points[MAX_FITTED];
     size_t count = list_positions(input, points);
+    uint64_t notable = used / NOTABLE_SHARE;
 
-    if (count < MIN_INPUT_POSITIONS ||
-        points[count - 1].y < (double)(used - used / NOTABLE_SHARE) ||
-        points[count - 1].y - points[0].y < (double)(uint64_t)(used / NOTABLE_SHARE))
+    if (count < MIN_INPUT_POSITIONS || points[count - 1].y < (double)(used - notable) ||
+        points[count - 1].y - points[0].y < (double)notable)
         return 0;
 
     double early = trend_slope(points, (count + 1) / 2);

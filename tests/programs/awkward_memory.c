@@ -136,7 +136,7 @@ static void fork_inside_mmap(void)
 /* The blocks are large enough to be sampled. With one thread, glibc takes no lock. */
 static void fork_inside_malloc(void)
 {
-    void *bare_fork = dlsym(RTLD_DEFAULT, "_Fork");
+    pid_t (*bare_fork)(void) = dlsym(RTLD_DEFAULT, "_Fork");
 
     signal(SIGALRM, fork_and_return);
     for (ualarm(300, 0); arrivals < 100 && !is_child;) {

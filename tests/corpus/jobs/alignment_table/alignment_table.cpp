@@ -8,7 +8,7 @@ static const int BAND = 50, OPEN = 5, EXTEND = 1, IMPOSSIBLE = -1000000;
 
 static int align(const std::string &query, const std::string &target)
 {
-    const int rows = query.size() + 1, columns = target.size() + 1;
+    const int rows = int(query.size()) + 1, columns = int(target.size()) + 1;
     std::vector<int> best(rows * columns, IMPOSSIBLE);     // the line to name
     std::vector<int> inserted(rows * columns, IMPOSSIBLE); // the line to name
     std::vector<int> deleted(rows * columns, IMPOSSIBLE);  // the line to name
