@@ -44,7 +44,7 @@ static void scatter(void)
     }
 }
 
-static __attribute__((noinline)) int descend(int depth)
+static __attribute__((noipa)) int descend(int depth)
 {
     if (depth > 0) {
         depth = descend(depth - 1);
