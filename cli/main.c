@@ -72,7 +72,7 @@ int cli_finish_output(void)
 
 void cli_write_json(json_t *json)
 {
-    json_dumpf(json, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(9));
+    json_dumpf(json, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(10));
     putchar('\n');
     json_decref(json);
 }

@@ -18,6 +18,7 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
 #define HOOK(name, statement)                                          \
     int slurm_spank_##name(spank_t spank, int count, char **arguments) \
     {                                                                  \
+        (void)spank;                                                   \
         (void)count;                                                   \
         (void)arguments;                                               \
         statement;                                                     \
@@ -37,6 +38,7 @@ HOOK(init_post_opt, options_known(spank))
 HOOK(local_user_init, client_await_verdict(spank))
 HOOK(task_init_privileged, stepd_share_namespace(spank))
 HOOK(task_init, task_start(spank))
+HOOK(task_post_fork, stepd_task_started())
 HOOK(task_exit, stepd_task_ended(spank))
 HOOK(exit, stepd_finish(spank))
 

@@ -39,6 +39,7 @@ struct environment task_environment(spank_t spank);
 /* stepd.c: in slurmstepd, as root. */
 void stepd_prepare(spank_t spank);
 void stepd_share_namespace(spank_t spank);
+void stepd_task_started(void);
 void stepd_task_ended(spank_t spank);
 void stepd_finish(spank_t spank);
 

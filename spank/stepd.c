@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,12 +17,15 @@
 
 #define OWN_MOUNTS "/proc/self/ns/mnt"
 
+enum { RESERVE_BYTES = 128 << 10 };
+
 static struct {
     bool is_on, has_tasks, is_finished;
     uint32_t ended_tasks;
     enum ending ending;
     /* Carries the tasks' mount namespace: under job_container/tmpfs their /dev/shm is not ours. */
     int channel[2];
+    void *reserve;
 } step = {.channel = {-1, -1}};
 
 struct identity {
@@ -180,6 +184,15 @@ void stepd_finish(spank_t spank)
         slurm_spank_log("malt-dump: %s", err.text);
 }
 
+/* A job that files in memory have filled has not a page left when its tasks are gone, and even
+ * taking the loan needs a few. They are set aside here, where slurmstepd is in the job's cgroup. */
+void stepd_task_started(void)
+{
+    if (step.is_on && !step.reserve)
+        step.reserve = mmap(NULL, RESERVE_BYTES, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+}
+
 void stepd_task_ended(spank_t spank)
 {
     uint32_t local_tasks = 0;
@@ -190,6 +203,9 @@ void stepd_task_ended(spank_t spank)
     step.has_tasks = true;
     if (ending_of(status) > step.ending)
         step.ending = ending_of(status);
-    if (++step.ended_tasks == local_tasks)
-        stepd_finish(spank);
+    if (++step.ended_tasks != local_tasks)
+        return;
+    if (step.reserve && step.reserve != MAP_FAILED)
+        munmap(step.reserve, RESERVE_BYTES);
+    stepd_finish(spank);
 }

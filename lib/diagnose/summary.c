@@ -5,6 +5,7 @@
 
 #include "lib/base/hash.h"
 #include "lib/base/memory.h"
+#include "lib/base/number.h"
 
 struct digest digest_of(const struct verdict *verdict)
 {
@@ -24,6 +25,9 @@ struct digest digest_of(const struct verdict *verdict)
                             .need = verdict->need,
                             .request = verdict->request};
 
+    digest.went_on = !verdict->has_failed && digest.trigger != TRIGGER_EXIT;
+    for (size_t i = 0; digest.went_on && i < record->timeline_length; i++)
+        digest.peak = max(digest.peak, record->timeline[i].usage.used);
     digest.need.buffer = NULL;
     return digest;
 }

@@ -14,6 +14,7 @@ struct digest {
     enum trigger trigger;
     uint64_t limit, peak, machine_memory;
     size_t ranks;
+    bool went_on; /* after its last dump, so that its peak may have been higher */
     bool has_cause, is_leak;
     enum cause cause;
     bool has_step_limit; /* its request belongs on an srun line */

@@ -103,8 +103,8 @@ static void say_too_small(const struct verdict *verdict, const struct finding *f
                           !verdict_site_is_minor(verdict, finding->site)))
         say_largest_site(verdict, finding, sentence);
     if (verdict->input.input)
-        SAY(" They grow as it reads its input: either it loads that, or it fails to free what it "
-            "has read.");
+        SAY(" Its memory grows with what it reads, so it keeps its input, by design or by "
+            "mistake.");
 }
 
 static void say_spike(const struct verdict *verdict, const struct finding *finding,

@@ -126,10 +126,10 @@ static struct sentence say_basis(const struct group *group)
     for (size_t i = 0; i < group->count; i++)
         guesses += group->members[i]->need.basis == BASIS_GUESS;
     if (neediest->need.basis == BASIS_GUESS)
-        ADD(sentence, "that is a guess: %s needs more than %s", job_name(&neediest->job).text,
+        ADD(sentence, "that is a guess: job %s needs more than %s", job_name(&neediest->job).text,
             BYTES(neediest->need.certain));
     else
-        ADD(sentence, "%s needs about %s%s", job_name(&neediest->job).text,
+        ADD(sentence, "job %s needs about %s%s", job_name(&neediest->job).text,
             BYTES(neediest->need.expected),
             neediest->need.basis == BASIS_SIBLING ? ", if it is like another task of the array"
                                                   : "");
@@ -226,12 +226,15 @@ static void write_rows(struct page *page, const struct summary *summary)
              (int)outcome, "outcome", "peak", "limit");
     for (const struct digest *digest = summary->digests; digest < end; digest++) {
         char shown[sizeof digest->job.name];
+        struct phrase peak = {""};
+
+        ADD(peak, "%s%s", digest->went_on ? ">" : "", BYTES(digest->peak));
 
         text_copy(shown, sizeof shown, digest->job.name);
         printable_shorten(shown, WIDEST_NAME);
         page_row(page, TONE_PLAIN, "%-*s  %s%*s  %-*s %9s %9s  %s", (int)id,
                  job_name(&digest->job).text, shown, (int)(name - printable_length(shown)), "",
-                 (int)outcome, digest->outcome, BYTES(digest->peak), BYTES(digest->limit),
+                 (int)outcome, digest->outcome, peak.text, BYTES(digest->limit),
                  summary_say_cause(digest).text);
     }
 }

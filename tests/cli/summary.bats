@@ -32,6 +32,13 @@ add_array() {
     add_job 308 307_3
 }
 
+@test "a job that went on after its last dump has the highest use on record, as a lower bound" {
+    add_job 1 1 "$HEALTHY"' | .dumps[].trigger = "on-sys-full-at" | .dumps[].limit.bytes = 12000 * 1048576
+        | .timeline = [{time_s: 1, usage: {used: 1048576}}, {time_s: 9999, usage: {used: (11 * 1073741824)}}]'
+    run -0 malt-dump summary 1
+    expect_text "$output" 'ok +>11.0 GiB'
+}
+
 @test "an array's page has its tasks, and the options to resubmit them ready to copy" {
     add_array
     add_job 310 303_8 '.job.name = "</script><b>"'

@@ -321,8 +321,15 @@ static void calm_handled(void)
     CHECK(!keep(malloc((size_t)1 << 50)));
 }
 
+/* Slurm 22.05 hangs, with or without malt-dump, if the kill frees too little for slurmstepd to go
+ * on with. So the program has a MiB of its own to give back. */
 static void shared_file(void)
 {
+    static volatile char own[1 << 20];
+
+    for (size_t i = 0; i < sizeof own; i += 4096)
+        own[i] = 1;
+
     write_file("/dev/shm/scratch.dat", 2 * limit, ms_per_mib());
 }
 
