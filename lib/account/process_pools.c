@@ -265,6 +265,15 @@ static uint64_t settle_collections(struct division *division)
     return sum;
 }
 
+/* A scan can catch a site's newest blocks before they are filled, and so understate their fill. */
+static void top_up_collections(struct division *division, uint64_t *unplaced)
+{
+    for (struct claim *claim = division->claims; claim < division->claims + division->count;
+         claim++)
+        if (claim->turn == TURN_COLLECTION)
+            claim->share += take(unplaced, excess(claim->room, claim->share));
+}
+
 /* Returns the part of the gain that is in doubt. */
 static uint64_t place_gain(struct division *division, uint64_t held, uint64_t gain)
 {
@@ -281,6 +290,8 @@ static uint64_t place_gain(struct division *division, uint64_t held, uint64_t ga
     if (unplaced > held / NOISE_SHARE)
         give_to_blocks(division, TURN_UNTOUCHED, &unplaced);
     give_to_outside(division, &unplaced);
+    if (unplaced > held / NOISE_SHARE)
+        top_up_collections(division, &unplaced);
     for (enum turn turn = TURN_IDLE; turn <= TURN_STACK && unplaced > held / UNEXPLAINED_SHARE;
          turn++)
         give_to_blocks(division, turn, &unplaced);

@@ -539,10 +539,11 @@ static uint64_t still_wanted(const struct account *account)
     return bytes;
 }
 
-struct finding find_own_share(const struct account *account)
+struct finding find_own_share(const struct account *account, enum cause leading)
 {
     uint64_t ours = account->by_kind[POOL_OURS];
-    uint64_t wanted = still_wanted(account);
+    /* With any other cause, the blocks say nothing of how much was still to come. */
+    uint64_t wanted = leading == CAUSE_TOO_SMALL ? still_wanted(account) : 0;
     struct finding finding = {CAUSE_OWN_SHARE,
                               {REMEDY_UNWATCHED},
                               {ours, ours, ours},

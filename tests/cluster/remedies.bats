@@ -85,7 +85,9 @@ finishes() {
 }
 
 @test "a smaller buffer" {
-    script='yes "$(printf %01000d 0)" | head -n 100000 | LC_ALL=C sort -S "$0" >/dev/null'
+    # Under its own name sort is told its option, which settings.bats follows.
+    cp "$(command -v sort)" order
+    script='yes "$(printf %01000d 0)" | head -n 100000 | LC_ALL=C ./order -S "$0" >/dev/null'
     # The guest's /tmp is in memory.
     spill=$(mktemp -d "$BUILD_DIR/spill.XXXXXX") && chmod a+rwx "$spill"
     TMPDIR=$spill fails too-small smaller-buffer sh -c "$script" 80%

@@ -70,6 +70,20 @@ TEST(an_array_that_was_seen_untouched_is_not_blamed_for_what_came_later)
     discard(&record);
 }
 
+TEST(blocks_that_a_scan_caught_half_filled_take_what_came_later)
+{
+    struct record record = made_up_record(0, 100 * MIB);
+    struct process *process = made_up_process(&record, 0, "./app");
+
+    made_up_site(&record, process, "workers", 0, 40 * MIB, 40);
+    process->sites[0].scan.live = 80 * MIB;
+    process->sites[0].live = process->sites[0].large = 120 * MIB;
+    process->sites[0].unscanned = 40 * MIB;
+    settle(&record);
+    assert_near(pool_of(&process->sites[0])->resident.bytes, 100 * MIB, 8 * KIB);
+    discard(&record);
+}
+
 TEST(with_no_scan_a_vast_request_gets_only_what_is_left)
 {
     struct record record = made_up_record(0, 100 * MIB);
@@ -272,6 +286,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_a_victim_gained_unseen_is_in_the_one_block_that_was_being_filled),
         cmocka_unit_test(an_array_that_was_seen_untouched_is_not_blamed_for_what_came_later),
+        cmocka_unit_test(blocks_that_a_scan_caught_half_filled_take_what_came_later),
         cmocka_unit_test(with_no_scan_a_vast_request_gets_only_what_is_left),
         cmocka_unit_test(what_a_survivor_gained_after_the_kill_comes_off_what_was_growing),
         cmocka_unit_test(whatever_was_seen_pools_sum_to_their_process_and_to_the_node),
