@@ -397,6 +397,20 @@ static uint64_t spare_room(const struct division *division, uint64_t held, uint6
     return gain <= room + held / NOISE_SHARE ? excess(room, gain) : UINT64_MAX;
 }
 
+/* A thread's stack has room for any gain, but not for what other pools are sure to hold. */
+static void narrow_stacks(struct account *account, const struct holder *holder)
+{
+    struct pool *first = &account->pools[holder->first_pool];
+    uint64_t open = holder->held;
+
+    for (const struct pool *pool = first; pool < first + holder->pool_count; pool++)
+        take(&open, pool->kind == POOL_SHARED ? 0 : pool->resident.low);
+    for (struct pool *pool = first; pool < first + holder->pool_count; pool++)
+        if (pool->kind == POOL_STACKS)
+            pool->resident.high =
+                clamp(pool->resident.low + open, pool->resident.bytes, pool->resident.high);
+}
+
 void process_add_pools(struct account *account, struct holder *holder)
 {
     const struct process *process = holder->process;
@@ -450,5 +464,8 @@ void process_add_pools(struct account *account, struct holder *holder)
             add_pool(account, holder, outside_kinds[i],
                      (struct amount){bytes, excess(bytes, gain), min(bytes + gain, holder->held)});
     }
+    if (holder->pool_count > 0)
+        narrow_stacks(account, holder);
+
     free(division.claims);
 }
