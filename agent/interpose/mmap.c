@@ -24,9 +24,16 @@ static bool is_programs_call(const struct event *event)
     return image.mode == IMAGE_ON && !code_holds(image.allocator_code, event->caller.pc);
 }
 
+/* sampler_is_due lets the countdown wrap around for a moment. A signal handler may jump out of
+ * mmap just then, and nothing would ever be sampled again. */
 static bool is_sampled(size_t size)
 {
-    return sampler_is_due(size) && sampler_takes(size);
+    uint64_t countdown = thread.countdown;
+
+    if (countdown <= size)
+        return sampler_takes(size);
+    thread.countdown = countdown - size;
+    return false;
 }
 
 static size_t whole_pages(size_t size)

@@ -100,9 +100,9 @@ static void map_and_unmap(void)
 static void jump_out_of_mmap(void)
 {
     signal(SIGALRM, jump_back);
-    while (arrivals++ < 100)
+    while (arrivals++ < 3000)
         if (!sigsetjmp(way_back, 1))
-            for (ualarm(500, 0);;)
+            for (ualarm(100, 0);;)
                 map_and_unmap();
     touch(malloc(64 * MIB), 64 * MIB); /* site: after-jumps */
     puts("done");
