@@ -33,6 +33,7 @@ void capture_record(struct record *record, const struct state *state, uint32_t l
                         .finished = state->is_concluded,
                         .ended_well = state->is_concluded && state->ending == ENDED_WELL,
                         .script_position = state->script_position,
+                        .last_command_s = since_start(state, state->last_command_us),
                         .updated_at = clock_seconds(clock_read_us(CLOCK_REALTIME)),
                         .kills = state->job_kills,
                         .undumped_failures = state->undumped_failures,
@@ -189,23 +190,28 @@ static void describe_history(struct process *process, const struct watched *watc
 }
 
 static void describe_script(struct process *process, const struct member *member,
-                            const struct dump *dump)
+                            const struct capture *capture)
 {
-    uint64_t position = member->watched->script_position;
-    const struct process *same = dump->processes;
+    const struct script_command *command = &member->watched->script;
+    const struct member *same = capture->members;
 
-    if (position == 0)
+    if (!command->seen_us)
         return;
-    while (same < process &&
-           (same->script.position != position || strcmp(same->step, process->step) != 0))
+    while (same < member && (same->state != member->state ||
+                             memcmp(&same->watched->script, command, sizeof *command) != 0))
         same++;
 
-    struct script_line line = same < process
-                                  ? (struct script_line){same->script.line, same->script.is_end}
-                                  : script_read_line(member->state->script, position);
+    const struct script_place *known = &capture->dump.processes[same - capture->members].script;
+    struct script_line line =
+        same < member ? (struct script_line){known->line, known->is_end, known->is_matched}
+                      : script_read_line(member->state->script, command);
 
-    process->script = (struct script_place){memory_string(member->state->script), position,
-                                            line.number, line.is_end};
+    process->script = (struct script_place){memory_string(member->state->script),
+                                            command->position,
+                                            since_start(member->state, command->seen_us),
+                                            line.number,
+                                            line.is_end,
+                                            line.is_matched};
 }
 
 static void scan_again(struct member *member, const struct event *event)
@@ -231,7 +237,7 @@ static void add_process(struct capture *capture, struct member *member, const st
 
     describe_process(process, member, own, event);
     describe_history(process, member->watched);
-    describe_script(process, member, &capture->dump);
+    describe_script(process, member, capture);
     if (member->ledger)
         describe_ledger(process, member->ledger);
     if (member->ledger)

@@ -52,8 +52,14 @@ struct script_finding script_find(struct view view, const struct record *records
             strcmp(record->job.node, job->node) != 0 || strcmp(record->job.id, job->id) != 0 ||
             record->job.restart_count != job->restart_count || record->job.local_tasks > 1)
             continue;
+
+        const struct script_place *place = &finding.command->script;
+
         finding.ended_well = record->ended_well;
-        finding.went_on = record->script_position > finding.command->script.position;
+        finding.went_on =
+            (place->position && record->script_position > place->position) ||
+            (record->last_command_s > place->seen_s &&
+             record->job.started_at - job->started_at + record->last_command_s >= dump->time_s);
     }
     return finding;
 }

@@ -142,7 +142,8 @@ static const struct schema memory_schema = SCHEMA(memory_fields);
 
 #define STRUCT struct script_place
 static const struct field script_fields[] = {
-    FIELD(TEXT, path), FIELD(U64, position), FIELD(U32, line), FIELD(BOOL, is_end)};
+    FIELD(TEXT, path), FIELD(U64, position), FIELD(REAL, seen_s), FIELD(U32, line),
+    FIELD(BOOL, is_end), FIELD(BOOL, is_matched)};
 static const struct schema script_schema = SCHEMA(script_fields);
 #undef STRUCT
 
@@ -238,7 +239,7 @@ static const struct schema machine_schema = SCHEMA(machine_fields);
 static const struct field record_fields[] = {
     FIELD(U32, format), FIELD(CHARS, tool), FIELD_OF(OBJECT, job, &job_schema),
     FIELD(BOOL, finished), FIELD(REAL, updated_at), FIELD(U32, kills),
-    FIELD(BOOL, ended_well), FIELD(U64, script_position),
+    FIELD(BOOL, ended_well), FIELD(U64, script_position), FIELD(REAL, last_command_s),
     FIELD(U32, undumped_failures), FIELD_OF(OBJECT, machine, &machine_schema),
     FIELD_ARRAY(LIST, timeline, timeline_length, &moment_schema),
     FIELD_ARRAY(LIST, dumps, dump_count, &dump_schema)};

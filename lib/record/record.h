@@ -159,13 +159,15 @@ struct failure {
     uint64_t virtual_size, data_size, resident, locked, mapping_count, largest_gap;
 };
 
-/* Of a command that bash started, and of its descendants, where bash is one of a step's tasks and
- * runs a script. */
+/* Of a command that a shell started, and of its descendants, where the shell is one of a step's
+ * tasks and runs a script. */
 struct script_place {
     char *path;
-    uint64_t position; /* of the command's end */
+    uint64_t position; /* of the command's end; 0 if the shell does not tell */
+    double seen_s;     /* first, since the start of the shell's step */
     uint32_t line;     /* on which it begins; 0 if that is not known */
     bool is_end;       /* it is a loop or the like, and that is its last line instead */
+    bool is_matched;   /* the line was found by the command's arguments */
 };
 
 enum fate { FATE_RUNNING, FATE_ENDED, FATE_MAYBE_VICTIM, FATE_VICTIM };
@@ -306,6 +308,7 @@ struct record {
     struct job job;
     bool finished, ended_well;
     uint64_t script_position; /* the furthest of any command that was seen */
+    double last_command_s;    /* when the script's latest was first seen */
     double updated_at;
     uint32_t kills;
     uint32_t undumped_failures; /* processes, after the first few dumps of their kind */

@@ -207,11 +207,15 @@ struct phrase words_script(const struct verdict *verdict)
         return phrase;
 
     const struct script_place *place = &script->command->script;
+    const char *name = strcmp(script->command->step, BATCH_STEP) == 0 ? "the batch script"
+                                                                      : path_base(place->path);
 
-    ADD(phrase, "%sline %" PRIu32 " of %.80s started it",
-        place->is_end ? "the block that ends on " : "", place->line,
-        strcmp(script->command->step, BATCH_STEP) == 0 ? "the batch script"
-                                                       : path_base(place->path));
+    if (place->is_matched)
+        ADD(phrase, "its command matches line %" PRIu32 " of %.80s, and no other", place->line,
+            name);
+    else
+        ADD(phrase, "%sline %" PRIu32 " of %.80s started it",
+            place->is_end ? "the block that ends on " : "", place->line, name);
     if (script->went_on || script->ended_well)
         ADD(phrase,
             ". The script went on%s, so its results may be empty or cut short (see set -e and set "

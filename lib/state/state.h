@@ -37,7 +37,7 @@ struct watched {
     struct proc_status status;          /* the last that showed its memory */
     struct proc_work work, recent_work; /* read only at a full limit; since the reading before */
     uint64_t lock_limit;
-    uint64_t script_position; /* of its command, if a task's script started it */
+    struct script_command script; /* where a task is the shell */
     struct ledger_stack_use deepest_stack, stack_over_level;
     char command[LEDGER_COMMAND_SIZE];
     char cgroup[48]; /* below the step's */
@@ -141,6 +141,7 @@ struct state {
     struct inputs inputs;
     char script[SCRIPT_PATH_SIZE];
     uint64_t script_position; /* the furthest */
+    uint64_t last_command_us; /* when the script's latest was first seen */
     uint32_t event_count;
     struct event events[EVENT_SLOTS];
     struct written written;

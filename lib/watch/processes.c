@@ -85,20 +85,28 @@ static void note_script(struct observer *observer, struct watched *process)
 {
     const struct watched *parent = find_alive(observer, process->status.parent);
     struct state *state = observer->state;
+    struct script_command *command = &process->script;
     char path[SCRIPT_PATH_SIZE];
 
-    /* The processes in between may be gone by the time of a dump. */
-    if (parent && !parent->is_task)
-        process->script_position = parent->script_position;
-    if (!parent || !parent->is_task)
+    if (parent && !parent->is_task && !command->seen_us) {
+        /* The processes in between may be gone by the time of a dump. */
+        *command = parent->script;
+    } else if (parent && !command->seen_us &&
+               script_read_path(parent->pid, parent->command, path)) {
+        if (!state->script[0])
+            text_copy(state->script, sizeof state->script, path);
+        if (strcmp(path, state->script) != 0)
+            return;
+        command->seen_us = state->last_command_us = observer->now_us;
+    }
+    if (!parent || !command->seen_us || command->arguments[0])
         return;
-
-    uint64_t position = script_read_position(parent->pid, process->pid, path);
-
-    if (position && !state->script[0])
-        text_copy(state->script, sizeof state->script, path);
-    process->script_position = position && strcmp(path, state->script) == 0 ? position : 0;
-    state->script_position = max(state->script_position, process->script_position);
+    /* A child that was seen before its exec may not have ignored its signals yet. */
+    if (parent->is_task)
+        command->position = script_read_position(parent->pid, process->pid);
+    state->script_position = max(state->script_position, command->position);
+    if (!process->origin.forked)
+        text_copy(command->arguments, sizeof command->arguments, process->command);
 }
 
 /* A task that /proc hid when it was added. Returns whether it still does. */

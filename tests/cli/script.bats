@@ -15,11 +15,11 @@ SCRIPT
     chmod +x refused
 }
 
-# run_script LINE...: they are its lines from the third on.
+# run_script LINE...: they are its lines from the third on. $shell runs it.
 run_script() {
     rm -rf out watcher
-    printf '%s\n' '#!/bin/bash' 'until [[ -s watcher ]]; do sleep 0.05; done' "$@" >job.sh
-    start_watched bash job.sh
+    printf '%s\n' '# A job.' "sh -c 'until test -s watcher; do sleep 0.05; done'" "$@" >job.sh
+    start_watched "${shell:-bash}" job.sh
     # shellcheck disable=SC2154 # start_watched sets it
     echo "$started" >watcher
     release || true
@@ -41,9 +41,25 @@ run_script() {
     expect_text "$(<log)" 'The script went on, and ended as if all was well'
 }
 
-@test "a loop is named by its end, and a command in the background not at all" {
-    run_script 'for sample in a; do' '    ./refused' 'done'
-    expect_text "$(<log)" 'the block that ends on line 5 of job.sh'
+@test "in a loop or in the background, a command is found by its arguments if they tell" {
+    run_script 'for sample in a; do' '    ./refused $sample' 'done'
+    expect_text "$(<log)" 'its command matches line 4 of job.sh, and no other'
+    run_script 'for sample in a; do' '    false && ./refused a' '    ./refused $sample' 'done'
+    expect_text "$(<log)" 'the block that ends on line 6 of job.sh'
     run_script './refused &' 'true' 'wait'
+    expect '.script.line == 3'
+    run_script './refused &' 'false && ./refused' 'wait'
     expect '.script == null'
+}
+
+@test "dash, ksh, zsh and tcsh" {
+    for shell in dash ksh zsh tcsh; do
+        run_script 'false && ./refused first' 'true | ./refused "$HOME" \' '    second >result' 'exit 1'
+        expect '.script | .line == 4 and (.path | endswith("/job.sh")) and (.went_on | not)'
+    done
+}
+
+@test "a script that goes on and fails later is said to, whatever its shell" {
+    shell=dash run_script './refused' 'malt-dump snapshot --spool=spool "$(cat watcher)"' 'exit 1'
+    expect '.script | .line == 3 and .went_on'
 }

@@ -5,6 +5,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/inspect/script.h"
+#include "lib/inspect/script_match.h"
 #include "lib/ledger/heap.h"
 #include "tests/unit/unit.h"
 
@@ -120,13 +121,64 @@ TEST(a_shell_command_is_found_from_its_end)
     assert_shell_line("python -c '\nx\n'\n", 3, true);
 }
 
+TEST(a_command_is_matched_through_what_the_shell_does_to_it)
+{
+    static const struct {
+        const char *script, *arguments;
+        uint32_t line;
+    } cases[] = {
+        {"# sort a\necho sort a\nsort b; sort a >c 2>&1 <d\n", "sort a", 3},
+        {"a\nX=1 sort \\\n  -k1 'x y' \"$in\" $MORE\nb\n", "sort -k1 x y f.txt", 2},
+        {"for f in *.txt; do\n  if $BIN/sim ${f%.*}; then :; fi\ndone", "/opt/sim a", 2},
+        {"cat <<-'E'\nsort a\n\tE\nn=$(sort a | wc -l)\n", "sort a", 4},
+        {"case $1 in\n*) sort p[0-9]/{a,b}.txt;;\nesac\n", "sort p1/a.txt p1/b.txt", 2},
+        {"if ($status) exit\nforeach f (*)\n sort -o out $f >& log\nend\n", "sort -o out x", 3},
+        {"a\nnice -n $N env A=b python3 fit.py\n", "python3 fit.py", 2},
+        {"a\nfit.py $1\n", "/usr/bin/python3 -u /opt/fit.py", 0},
+        {"a\n./fit.py $1\n", "/usr/bin/python3 -u ./fit.py", 2},
+        {"Rscript a.R\nRscript --vanilla b.R 7\n", "/lib/R --no-echo --file=b.R --args 7", 2},
+        {"sort a\nsort a\n", "sort a", 0},
+        {"sort a\nsort $b\n", "sort a", 0},
+        {"sort a\n$COMMAND\n", "sort a", 0},
+        {"sort a\nx=`sort a`\n", "sort a", 0},
+        {"python3 -u $first\n./wrapper\n", "python3 -u wrapped.py", 0},
+        {"$TOOL data\n./wrapper\n", "java -jar tool.jar data", 0},
+        {"sorter $a b\n", "sort b", 0},
+        {"sort $a b\n", "sorter b", 0}};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        assert_int_equal(script_match_line(cases[i].script, cases[i].arguments), cases[i].line);
+        /* The sanitizers see any read past a script that ends too soon. */
+        for (size_t length = 0; cases[i].script[length]; length++) {
+            char *start = memcpy(memory_zeroed(length + 1, 1), cases[i].script, length);
+
+            assert_true(script_match_line(start, cases[i].arguments) <= length);
+            free(start);
+        }
+    }
+}
+
+TEST(arguments_that_were_cut_match_every_command_that_begins_with_them)
+{
+    char arguments[LEDGER_COMMAND_SIZE] = "sort ";
+    char script[4096];
+
+    memset(arguments + 5, 'a', sizeof arguments - 6);
+    text_format(script, sizeof script, "b\n%s%0900d\n", arguments, 0);
+    assert_int_equal(script_match_line(script, arguments), 2);
+    text_append(script, sizeof script, "%s c\n", arguments);
+    assert_int_equal(script_match_line(script, arguments), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(generations_share_the_maximum_or_divide_it),
         cmocka_unit_test(counters_that_are_cut_or_damaged_give_nothing_impossible),
         cmocka_unit_test(an_r_statement_goes_on_until_it_is_complete),
-        cmocka_unit_test(a_shell_command_is_found_from_its_end)};
+        cmocka_unit_test(a_shell_command_is_found_from_its_end),
+        cmocka_unit_test(a_command_is_matched_through_what_the_shell_does_to_it),
+        cmocka_unit_test(arguments_that_were_cut_match_every_command_that_begins_with_them)};
 
     return cmocka_run_group_tests_name("runtimes", tests, NULL, NULL);
 }
