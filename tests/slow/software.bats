@@ -21,10 +21,12 @@ count_outcomes() { grep -oE '^status .*|^Ran [0-9]+ tests|^(OK|FAILED).*|^(FAIL|
 
 @test "CPython's tests of threading, subprocess, os, mmap and ctypes" {
     agrees count_outcomes /usr/bin/python3 -m test -v -j 4 test_threading test_subprocess test_os test_mmap test_ctypes
+    grep -q 'Ran [1-9][0-9][0-9] tests' plain
 }
 
 @test "CPython's tests of signal and multiprocessing" {
     agrees count_outcomes /usr/bin/python3 -m test -v -j 2 test_signal test_multiprocessing_fork
+    grep -q 'Ran [1-9][0-9][0-9] tests' plain
 }
 
 @test "Java, with a stack overflow of its own" {
