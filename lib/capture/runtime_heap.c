@@ -6,8 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/base/number.h"
 #include "lib/base/text.h"
 
 static bool runs_jvm(const struct ledger *ledger)
@@ -49,24 +51,43 @@ static int open_counters(pid_t pid)
     return fd;
 }
 
+/* The most that the process can have held at that time since 1970. A history repeats a reading
+ * until the next, so the first that differs is the first that is surely later. */
+static uint64_t held_at(const struct watched *watched, uint64_t time_ms)
+{
+    const struct history *history = &watched->anonymous_history;
+    uint64_t ago_us = excess(clock_read_us(CLOCK_REALTIME), time_ms * MILLISECOND);
+    uint64_t age_us = excess(excess(clock_now_us(), ago_us), watched->origin.started_us);
+    uint64_t first = min(age_us / history_slot_us(history), history->last_slot);
+    uint64_t next = first;
+
+    while (next < history->last_slot && history->kib[next] == history->kib[first])
+        next++;
+    return max(history->kib[first], history->kib[next]) * KIB;
+}
+
 /* The file outlives a JVM that is killed. */
-static void read_jvm(struct process *process, pid_t pid)
+static void read_jvm(struct process *process, const struct watched *watched, pid_t pid)
 {
     int fd = open_counters(pid);
     char *file = memory_zeroed(JVM_COUNTERS_SIZE, 1);
     ssize_t size = is_own(fd, S_IFREG) ? read(fd, file, JVM_COUNTERS_SIZE) : -1;
-    uint64_t unused;
+    uint64_t collected_ms = 0;
 
     if (size > 0)
-        heap_read_jvm_counters(file, (size_t)size, &process->heap, &unused);
+        heap_read_jvm_counters(file, (size_t)size, &process->heap, &collected_ms);
+    /* Large arrays go straight to the old generation, and count as survivors without being any. */
+    if (held_at(watched, collected_ms) < process->heap.survived)
+        process->heap.last_was_full = false;
     free(file);
     file_close(fd);
 }
 
-void runtime_heap_capture(struct process *process, const struct ledger *ledger)
+void runtime_heap_capture(struct process *process, const struct watched *watched,
+                          const struct ledger *ledger)
 {
     process->heap = ledger->header.heap;
     process->settings = memory_string(ledger->header.settings);
     if (!process->heap.runtime && runs_jvm(ledger))
-        read_jvm(process, ledger->header.identity.pid);
+        read_jvm(process, watched, ledger->header.identity.pid);
 }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "lib/account/thresholds.h"
+#include "lib/base/number.h"
 #include "lib/base/printable.h"
 
 #define SAY(...) ADD(*sentence, __VA_ARGS__)
@@ -45,18 +47,23 @@ static void say_present_setting(const struct finding *finding, struct sentence *
 static void say_content(const struct finding *finding, struct sentence *sentence)
 {
     const struct heap_counters *counters = finding->heap.counters;
+    uint64_t since = excess(counters->used, counters->survived);
 
     if (finding->heap.content == HEAP_GARBAGE)
-        SAY(" Only %s had survived a collection, so it had grown on garbage.",
+        SAY(" Only %s had survived %" PRIu32 " collections, so it had grown on garbage",
+            BYTES(counters->survived), counters->collections);
+    else if (counters->last_was_full)
+        SAY(" A full collection had just left %s, so those data are alive",
             BYTES(counters->survived));
-    else if (finding->heap.content == HEAP_LIVE)
-        SAY(" A full collection had just left %s, so those data are alive.",
-            BYTES(counters->survived));
-    else if (counters->collections > 0)
-        SAY(" %s had survived a collection: live data, or garbage that only a full one would find.",
+    else if (counters->survived > finding->heap.held / NOTABLE_SHARE)
+        SAY(" %s of it was old: live data, or garbage that only a full collection would find",
             BYTES(counters->survived));
     else
-        SAY(" It may hold garbage, data that are needed, or a leak.");
+        SAY(" It may hold garbage, data that are needed, or a leak");
+    if (counters->collections > 0 && finding->heap.content != HEAP_LIVE &&
+        since > finding->heap.held / NOTABLE_SHARE)
+        SAY("; no collection had yet looked at the newest %s", BYTES(since));
+    SAY(".");
 }
 
 void say_heap_in_full_limit(const struct verdict *verdict, const struct finding *finding,

@@ -13,7 +13,7 @@ setup() {
     unset JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS NODE_OPTIONS
 }
 
-teardown() { release; }
+teardown() { touch more && release; }
 
 # fails_at_own_limit COMMAND...: in a job of 400M. Leaves the advised setting in $setting.
 fails_at_own_limit() {
@@ -89,6 +89,18 @@ snapshot_of() {
         snapshot_of "$java" -Xmx1g Heaps direct 140
         expect '.findings[0].kind != "runtime-heap"'
     done
+}
+
+@test "Java's large arrays are not called alive for a full collection that came before them" {
+    start_watched --at=oom --mem-limit=200M java -Xms1g -Xmx1g -XX:+UseG1GC Heaps large 160
+    wait_until grep -q '^begun' log
+    malt-dump snapshot --spool=spool "$started"
+    touch more
+    wait_until grep -q '^done' log
+    malt-dump snapshot --spool=spool "$started"
+    release
+    report --dump=2 out
+    expect '.findings[0].heap | .content == "unknown" and .survived_bytes > (160 | mib)'
 }
 
 @test "Node's heap limit names --max-old-space-size, and a value that works in the same job" {

@@ -15,6 +15,11 @@ public class Heaps {
             kept.add(isDirect ? ByteBuffer.allocateDirect(PIECE) : new byte[PIECE]);
     }
 
+    static void await(String file) throws InterruptedException {
+        while (System.getenv("HOLD") != null && !Files.exists(Paths.get(file)))
+            Thread.sleep(50);
+    }
+
     public static void main(String[] arguments) throws Exception {
         String way = arguments[0];
         int pieces = Integer.parseInt(arguments[1]) * ((1 << 20) / PIECE);
@@ -27,6 +32,13 @@ public class Heaps {
 
             for (int piece = 0; piece < pieces; piece++)
                 window[piece % window.length] = new byte[PIECE];
+        } else if (way.equals("large")) {
+            System.gc();
+            latest = new byte[20 << 20];
+            System.out.println("begun");
+            await("more");
+            for (int piece = 0; piece < pieces; piece += (20 << 20) / PIECE)
+                latest = new byte[20 << 20];
         } else if (way.equals("handled")) {
             try {
                 keep(pieces, false);
@@ -41,7 +53,6 @@ public class Heaps {
         if (way.equals("mistaken"))
             throw new IllegalStateException();
         System.out.println("done");
-        while (System.getenv("HOLD") != null && !Files.exists(Paths.get("go")))
-            Thread.sleep(50);
+        await("go");
     }
 }
