@@ -4,6 +4,8 @@
 
 #include "lib/base/text.h"
 
+#define ROUNDING_S 0.001
+
 static const struct process *command_above(const struct dump *dump, const struct process *process)
 {
     for (size_t depth = 0; depth < dump->process_count && process && !process->script.line; depth++)
@@ -54,12 +56,13 @@ struct script_finding script_find(struct view view, const struct record *records
             continue;
 
         const struct script_place *place = &finding.command->script;
+        double last_s = record->job.started_at - job->started_at + record->last_command_s;
 
         finding.ended_well = record->ended_well;
         finding.went_on =
             (place->position && record->script_position > place->position) ||
             (record->last_command_s > place->seen_s &&
-             record->job.started_at - job->started_at + record->last_command_s >= dump->time_s);
+             last_s + ROUNDING_S >= dump->processes->started_s + dump->processes->age_s);
     }
     return finding;
 }

@@ -74,29 +74,35 @@ static bool matches(const char *pattern, const char *text, bool is_cut)
     return reached[length];
 }
 
+/* Both begin with their program's name. */
+static bool matches_program(const char *pattern, const char *arguments, bool is_cut)
+{
+    const char *file = strstr(arguments, " --file=");
+    char given[LEDGER_COMMAND_SIZE];
+
+    if (!file || !text_starts_with(arguments, "R ") || !text_starts_with(pattern, "Rscript "))
+        return matches(pattern, arguments, is_cut);
+
+    /* Rscript becomes R, with options of its own around the name of the script. */
+    const char *name = file + strlen(" --file=");
+    const char *rest = name + strcspn(name, " ");
+
+    text_format(given, sizeof given, " %.*s%s", (int)(rest - name), name,
+                text_starts_with(rest, " --args") ? rest + strlen(" --args") : rest);
+    while (text_starts_with(next_word(pattern), "--"))
+        pattern = next_word(pattern);
+    return matches(pattern + strcspn(pattern, " "), given, is_cut);
+}
+
 static bool could_run(const char *pattern, const struct search *search)
 {
-    const char *arguments = from_base(search->arguments);
-    const char *file = strstr(arguments, " --file=");
-    const char *second = next_word(arguments);
+    const char *second = next_word(search->arguments);
 
-    pattern = from_base(pattern);
-    /* Rscript becomes R, with options of its own around the name of the script. */
-    if (file && text_starts_with(arguments, "R ") && text_starts_with(pattern, "Rscript ")) {
-        const char *name = file + strlen(" --file=");
-        const char *rest = name + strcspn(name, " ");
-        char given[LEDGER_COMMAND_SIZE];
-
-        text_format(given, sizeof given, " %.*s%s", (int)(rest - name), name,
-                    text_starts_with(rest, " --args") ? rest + strlen(" --args") : rest);
-        while (text_starts_with(next_word(pattern), "--"))
-            pattern = next_word(pattern);
-        return matches(pattern + strcspn(pattern, " "), given, search->is_cut);
-    }
     /* A program that is a script itself comes after its interpreter, as a path. */
     second = *second == '-' ? next_word(second) : second;
-    return matches(pattern, arguments, search->is_cut) ||
-           (from_base(second) != second && matches(pattern, from_base(second), search->is_cut));
+    return matches_program(from_base(pattern), from_base(search->arguments), search->is_cut) ||
+           (from_base(second) != second &&
+            matches_program(from_base(pattern), from_base(second), search->is_cut));
 }
 
 /* `python3 $file` would match what a wrapper or a sourced file started too. */

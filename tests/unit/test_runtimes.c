@@ -137,6 +137,7 @@ TEST(a_command_is_matched_through_what_the_shell_does_to_it)
         {"a\nfit.py $1\n", "/usr/bin/python3 -u /opt/fit.py", 0},
         {"a\n./fit.py $1\n", "/usr/bin/python3 -u ./fit.py", 2},
         {"Rscript a.R\nRscript --vanilla b.R 7\n", "/lib/R --no-echo --file=b.R --args 7", 2},
+        {"Rscript b.R $N >out\n", "/bin/bash /lib/R --no-echo --file=b.R --args 7", 1},
         {"sort a\nsort a\n", "sort a", 0},
         {"sort a\nsort $b\n", "sort a", 0},
         {"sort a\n$COMMAND\n", "sort a", 0},
