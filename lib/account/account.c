@@ -226,6 +226,7 @@ static uint64_t add_shared_pools(struct account *account, uint64_t shared)
     const struct dump *dump = account->view.dump;
     uint64_t in_sites = 0;
     uint64_t named = 0;
+    uint64_t in_heaps = 0;
     uint64_t placed = 0;
 
     EACH_POOL (pool, account) {
@@ -238,6 +239,7 @@ static uint64_t add_shared_pools(struct account *account, uint64_t shared)
             add_shared_file(account, file);
     EACH_POOL (pool, account) {
         named += pool->kind == POOL_SHARED ? pool->resident.bytes : 0;
+        in_heaps += pool->file && runtime_of_heap(NULL, pool) ? pool->resident.bytes : 0;
     }
     if (!limit_is_of_resident(&dump->limit) || dump_is_of_peaks(dump)) {
         account->total += named;
@@ -250,6 +252,10 @@ static uint64_t add_shared_pools(struct account *account, uint64_t shared)
             continue;
         resident->low = resident->bytes = scaled(resident->bytes, min(shared, named), named);
         resident->high = min(resident->high, resident->bytes + excess(shared, named));
+        /* A heap's file goes with its process, so its size is from before the last growth. */
+        if (pool->file && runtime_of_heap(NULL, pool))
+            resident->high = resident->bytes +=
+                scaled(excess(shared, named), resident->bytes, in_heaps);
         placed += resident->bytes;
     }
     return shared - placed;
@@ -290,7 +296,7 @@ static void read_stacks(struct account *account, const struct map *wrappers)
             call_path_clear(&path);
         }
         pool->label = known[pool->stack].label;
-        if ((pool->kind == POOL_MAPPING || pool->kind == POOL_HEAP) &&
+        if ((pool->kind == POOL_MAPPING || pool->kind == POOL_HEAP || pool->file) &&
             known[pool->stack].is_runtime_heap)
             pool->kind = POOL_RUNTIME_HEAP;
     }

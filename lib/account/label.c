@@ -277,6 +277,17 @@ static void label_script(struct call_path *path, size_t first)
         path->shown[path->shown_count++] = at;
 }
 
+size_t label_line_beneath(const struct call_path *path, size_t at)
+{
+    const struct code_line *next = &path->lines[at - 1];
+
+    for (const struct code_line *line = path->lines; line < next && !next->is_script; line++)
+        if (line->line && line->module && line->module != next->module &&
+            !is_language_runtime(line) && !strstr(line->file, "/include/"))
+            return (size_t)(line - path->lines);
+    return at - 1;
+}
+
 bool line_is_openmp(const struct code_line *line)
 {
     static const char *const libraries[] = {"libgomp", "libomp", "libiomp", NULL};
@@ -339,7 +350,7 @@ void label_path(struct call_path *path, const struct dump *dump, const struct po
 {
     label_stack(path, dump, (uint32_t)pool->stack, wrappers);
 
-    const struct runtime *runtime = runtime_of_heap(path, pool->site);
+    const struct runtime *runtime = runtime_of_heap(path, pool);
 
     path->heap_of = runtime ? runtime->name : NULL;
     if (path->shown_count > 0 && !path->lines[path->shown[0]].function[0] && pool->site)

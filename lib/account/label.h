@@ -21,6 +21,10 @@ uint64_t label_key(const struct call_path *path, size_t lines);
 /* Whether the line is the program's own, and not a library's. */
 bool line_is_application(const struct code_line *line);
 
+/* What the script's line at that index called: the innermost line of compiled code that has a
+ * source file and is not the interpreter's, or else the next line in. */
+size_t label_line_beneath(const struct call_path *path, size_t at);
+
 /* Whether it is in an OpenMP runtime. */
 bool line_is_openmp(const struct code_line *line);
 

@@ -57,24 +57,28 @@ static bool is_julia_heap(const struct call_path *path, const struct site *site)
 
 static const struct runtime runtimes[RUNTIME_COUNT] = {
     [RUNTIME_JAVA] = {"Java", "-Xmx", "m", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "-Xms",
-                      .is_heap = is_java_heap},
+                      "/memfd:java_heap", .is_heap = is_java_heap},
     [RUNTIME_NODE] = {"Node", "--max-old-space-size=", "", "NODE_OPTIONS",
                       .collects_as_it_grows = true, .is_heap = is_v8_heap,
                       .refused_object = v8_refused_object},
     [RUNTIME_R] = {"R", "R_MAX_VSIZE=", "M", "R_MAX_VSIZE"},
     [RUNTIME_JULIA] = {"Julia", "--heap-size-hint=", "M", "JULIA_HEAP_SIZE_HINT", .is_hint = true,
-                       .collects_as_it_grows = true, .is_heap = is_julia_heap}};
+                       .reserve = 250 * MIB, .collects_as_it_grows = true,
+                       .is_heap = is_julia_heap}};
 
 const struct runtime *runtime_of_id(enum runtime_id id)
 {
     return id > RUNTIME_NONE && id < RUNTIME_COUNT ? &runtimes[id] : NULL;
 }
 
-const struct runtime *runtime_of_heap(const struct call_path *path, const struct site *site)
+const struct runtime *runtime_of_heap(const struct call_path *path, const struct pool *pool)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(runtimes) && site; i++)
-        if (runtimes[i].is_heap && runtimes[i].is_heap(path, site))
-            return &runtimes[i];
+    const char *file = pool->file ? pool->file->path : NULL;
+
+    for (const struct runtime *runtime = runtimes; runtime < runtimes + RUNTIME_COUNT; runtime++)
+        if (pool->site ? runtime->is_heap && runtime->is_heap(path, pool->site)
+                       : file && runtime->heap_file && text_starts_with(file, runtime->heap_file))
+            return runtime;
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 #ifndef MALT_DUMP_ACCOUNT_RUNTIME_H
 #define MALT_DUMP_ACCOUNT_RUNTIME_H
 
+#include "lib/account/account.h"
 #include "lib/account/call_path.h"
 
 struct runtime {
@@ -10,7 +11,9 @@ struct runtime {
     const char *variable;      /* gives the option, or its value, where the command line does not */
     const char *override;      /* gives it even where the command line does */
     const char *minimum_option;
-    bool is_hint; /* its heap may outgrow the setting */
+    const char *heap_file; /* where a collector keeps the heap in shared memory, as ZGC does */
+    bool is_hint;          /* its heap may outgrow the setting */
+    uint64_t reserve; /* the part of the setting that it keeps for other things than its heap */
     /* It collects all of its heap whenever that has grown by some factor, and does not wait for it
      * to be full. So a heap that rises steadily holds more and more live data. */
     bool collects_as_it_grows;
@@ -22,8 +25,8 @@ struct runtime {
 /* NULL for RUNTIME_NONE. */
 const struct runtime *runtime_of_id(enum runtime_id id);
 
-/* The runtime whose heap a site with this stack is part of, or NULL. */
-const struct runtime *runtime_of_heap(const struct call_path *path, const struct site *site);
+/* The runtime whose heap a pool with this stack is part of, or NULL. A file needs no stack. */
+const struct runtime *runtime_of_heap(const struct call_path *path, const struct pool *pool);
 
 struct heap_setting {
     uint64_t bytes;       /* 0 if it is not known */

@@ -112,7 +112,7 @@ static void add_pool(struct site_table *table, const struct account *account,
     if (row->scan_age_s >= 0 && pool->site)
         row->scan_age_s = process->has_scan ? fmax(row->scan_age_s, process->scan_age_s) : -1;
     row->last_process = process;
-    row->ceiling += pool->kind == POOL_SHARED ? pool->resident.high : 0;
+    row->ceiling += !holder || pool->kind == POOL_SHARED ? pool->resident.high : 0;
     row->holdings[row->holding_count - 1] +=
         measure_is_resident(table->measure) ? pool->resident.bytes : pool->requested;
 }

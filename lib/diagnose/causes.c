@@ -118,13 +118,15 @@ static void find_runtime_heap(struct search *search, struct finding *finding)
     finding->site = heaviest_row(search, weigh_kind, &(enum pool_kind){POOL_RUNTIME_HEAP});
     EACH_POOL (pool, search->account) {
         if (finding->site && pool->label == finding->site->label && !finding->runtime)
-            finding->runtime = runtime_of_heap(&finding->site->path, pool->site);
+            finding->runtime = runtime_of_heap(&finding->site->path, pool);
     }
     if (!finding->runtime || !heap_explain_full_limit(finding, search->account))
         return;
     take_kind(search, POOL_RUNTIME_HEAP, finding);
     if (finding->runtime->collects_as_it_grows && finding->heap.setting.is_default &&
-        finding->pool && finding->pool->shape == SHAPE_RISING && !search->rises_with_input) {
+        finding->pool && finding->pool->shape == SHAPE_RISING && !search->rises_with_input &&
+        /* Julia lets its heap double between collections, so a short rise may be garbage. */
+        (!finding->runtime->is_hint || finding->pool->rising_s >= LEAK_SECONDS)) {
         finding->cause = CAUSE_GROWTH;
         finding->span_s = finding->pool->rising_s;
     }

@@ -4,12 +4,14 @@
 #include "lib/base/number.h"
 #include "lib/base/text.h"
 
-/* The largest heap for each process under that limit. */
+/* The setting that gives each process the largest heap under that limit. */
 static uint64_t size_fitting(const struct finding *finding, uint64_t limit, unsigned spare_share)
 {
-    return min(excess(limit, finding->heap.outside + limit / MARGIN_SHARE),
-               scaled(limit, spare_share - 1, spare_share)) /
-           max(finding->count, 1);
+    uint64_t count = max(finding->count, 1);
+    uint64_t heaps = min(excess(limit, finding->heap.outside + limit / MARGIN_SHARE),
+                         scaled(limit, spare_share - 1, spare_share));
+
+    return min(heaps / count + finding->runtime->reserve, limit / count);
 }
 
 /* Counts the processes that have such a heap, and returns the one in which it is largest. */
@@ -18,11 +20,17 @@ static const struct process *survey_heaps(struct finding *finding, const struct 
     const struct process *largest = NULL;
 
     EACH_HOLDER (holder, account) {
+        const struct holder *last = &account->holders[account->holder_count - 1];
         uint64_t held = 0;
 
         EACH_POOL_OF (pool, holder, account) {
             held += pool->kind == POOL_RUNTIME_HEAP ? pool->resident.bytes : 0;
         }
+        /* Shared files follow the pools of all processes. */
+        for (const struct pool *pool = account->pools + last->first_pool + last->pool_count;
+             pool < account->pools + account->pool_count; pool++)
+            if (pool->kind == POOL_RUNTIME_HEAP && pool->process == holder->process)
+                held += pool->resident.bytes;
         finding->count += held > 0;
         if (held > finding->heap.held) {
             finding->heap.held = held;
@@ -62,7 +70,8 @@ bool heap_explain_full_limit(struct finding *finding, const struct account *acco
     if (finding->each && finding->each <= heap->fitting)
         return false;
     heap->content = judge_content(heap->counters, heap->fitting);
-    if (heap->fitting < SMALLEST_HEAP_MIB * MIB || heap->content == HEAP_LIVE)
+    if (heap->fitting < finding->runtime->reserve + SMALLEST_HEAP_MIB * MIB ||
+        heap->content == HEAP_LIVE)
         heap->fitting = 0;
     if (heap->fitting)
         finding->remedy = (struct remedy){REMEDY_HEAP_SIZE, heap->fitting / MIB};
@@ -124,7 +133,7 @@ void heap_fit_to_request(struct finding *finding, uint64_t request)
 {
     uint64_t size = size_fitting(finding, request, BESIDE_LARGE_HEAP_SHARE);
 
-    if (finding->heap.is_guess && size > finding->heap.held &&
+    if (finding->heap.is_guess && size > finding->runtime->reserve + finding->heap.held &&
         (finding->cause == CAUSE_HEAP_LIMIT
              ? size > finding->each
              : !finding->each || size < finding->each || finding->runtime->is_hint))

@@ -153,7 +153,7 @@ static void say_remedy(const struct verdict *verdict, const struct finding *find
     enum remedy_kind kind = finding->remedy.kind;
     struct phrase setting = remedy_setting(finding);
 
-    if (kind == REMEDY_HEAP_SIZE && finding->heap.content != HEAP_GARBAGE)
+    if (kind == REMEDY_HEAP_SIZE && !heap_is_sure_to_fit(finding))
         SAY("if its live data fit in less, ");
     if (kind == REMEDY_SETTING)
         say_setting(finding, sentence);
@@ -364,16 +364,18 @@ static void advise_heap_with_request(const struct verdict *verdict, const struct
                                      struct sentence *sentence)
 {
     if (finding->cause == CAUSE_GROWTH)
-        SAY("find out what keeps its objects alive. If it needs them all, ");
+        SAY(finding->span_s < LEAK_SECONDS
+                ? "unless it leaks, "
+                : "find out what keeps its objects alive. If it needs them all, ");
     if (finding->cause == CAUSE_HEAP_LIMIT)
         say_what_to_ask(verdict, "", sentence);
     else
         say_need(verdict, sentence);
     SAY(", and with it ");
     say_remedy(verdict, finding, sentence);
-    if (finding->heap.fitting && finding->cause != CAUSE_GROWTH)
+    if (finding->heap.fitting && finding->span_s < LEAK_SECONDS)
         SAY(". If its live data are under %s, %s alone will do",
-            BYTES(finding->heap.fitting / HEAP_FACTOR),
+            BYTES((finding->heap.fitting - finding->runtime->reserve) / HEAP_FACTOR),
             say_heap_setting(finding, finding->heap.fitting / MIB).text);
 }
 

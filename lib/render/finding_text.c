@@ -41,8 +41,9 @@ static void say_growth(const struct verdict *verdict, const struct finding *find
             "this.",
             figure_duration(finding->span_s).text);
     else
-        SAY(". After %s, a leak cannot be told from data that are being loaded.",
-            figure_duration(finding->span_s).text);
+        SAY(". After %s, a leak cannot be told from data that are being loaded%s.",
+            figure_duration(finding->span_s).text,
+            finding->runtime ? ", or from garbage that awaits a collection" : "");
 }
 
 static void say_static_data(const struct account *account, struct sentence *sentence)

@@ -44,25 +44,32 @@ static void say_present_setting(const struct finding *finding, struct sentence *
         SAY(", from %s,", setting->variable);
 }
 
+bool heap_is_sure_to_fit(const struct finding *finding)
+{
+    return finding->heap.content == HEAP_GARBAGE &&
+           finding->heap.counters->used <= finding->heap.fitting / HEAP_FACTOR;
+}
+
 static void say_content(const struct finding *finding, struct sentence *sentence)
 {
     const struct heap_counters *counters = finding->heap.counters;
     uint64_t since = excess(counters->used, counters->survived);
 
     if (finding->heap.content == HEAP_GARBAGE)
-        SAY(" Only %s had survived %" PRIu32 " collections, so it had grown on garbage",
-            BYTES(counters->survived), counters->collections);
+        SAY(" Only %s had survived %" PRIu32 " collections, so it had %sgrown on garbage",
+            BYTES(counters->survived), counters->collections,
+            heap_is_sure_to_fit(finding) ? "" : "most likely ");
     else if (counters->last_was_full)
         SAY(" A full collection had just left %s, so those data are alive",
             BYTES(counters->survived));
     else if (counters->survived > finding->heap.held / NOTABLE_SHARE)
-        SAY(" %s of it was old: live data, or garbage that only a full collection would find",
+        SAY(" %s of it was live data, or garbage that only a full collection would find",
             BYTES(counters->survived));
     else
         SAY(" It may hold garbage, data that are needed, or a leak");
     if (counters->collections > 0 && finding->heap.content != HEAP_LIVE &&
         since > finding->heap.held / NOTABLE_SHARE)
-        SAY("; no collection had yet looked at the newest %s", BYTES(since));
+        SAY("; no collection had yet looked at another %s", BYTES(since));
     SAY(".");
 }
 

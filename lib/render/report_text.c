@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "lib/account/label.h"
 #include "lib/base/number.h"
 #include "lib/render/text.h"
 #include "lib/render/words.h"
@@ -110,8 +111,10 @@ static void write_site(struct page *page, const struct verdict *verdict, size_t 
     if (verdict->measure == BY_RESIDENT && site->scan_age_s >= 1)
         page_row(page, TONE_FAINT, "    its pages were last seen %s before this dump",
                  figure_duration(site->scan_age_s).text);
-    for (size_t i = first > 0 && path->lines[first].is_script ? first - 1 : first; i < path->count;
-         i++) {
+    if (first > 0 && path->lines[first].is_script)
+        page_row(page, TONE_FAINT, "      %s",
+                 name_line(&path->lines[label_line_beneath(path, first)]).text);
+    for (size_t i = first; i < path->count; i++) {
         bool is_named = (path->shown_count > 1 && i == path->shown[1]) ||
                         &path->lines[i] == call_path_place(path);
 

@@ -91,6 +91,13 @@ snapshot_of() {
     done
 }
 
+@test "ZGC's heap is the Java heap, though it is shared memory" {
+    java -XX:+UseZGC -version || skip "this JVM has no ZGC"
+    snapshot_of java -Xms32m -Xmx1g -XX:+UseZGC Heaps keep 150
+    expect '.findings[0] | .kind == "runtime-heap" and .heap.resident_bytes > (150 | mib) and .heap.maximum_bytes == (1024 | mib)'
+    expect '.sites[0] | .label == "the Java heap" and .resident_bytes > (150 | mib)'
+}
+
 @test "Java's large arrays are not called alive for a full collection that came before them" {
     start_watched --at=oom --mem-limit=200M java -Xms1g -Xmx1g -XX:+UseG1GC Heaps large 160
     wait_until grep -q '^begun' log

@@ -24,6 +24,8 @@ finishes() {
     expect_equal "$(count_lines malt-dump "$output")" 0
 }
 
+advised_memory() { jq -r '.request | ltrimstr("--mem=")' report.json; }
+
 # The guest's folders are in memory, so temporary files have to be compressed.
 @test "sort -S" {
     local job='yes "$(printf %0999d 0)" | head -n 90000 | LC_ALL=C sort "$@" | wc -l'
@@ -69,13 +71,36 @@ finishes() {
     finishes 200M java $setting -XX:+UseSerialGC -XX:NewRatio=1 Heaps window 900
     fails 200M '-Xmx[0-9]+m' java -Xmx1g Heaps keep 293
     expect '.causes[0].remedy.kind == "heap-size-with-request" and .retry_bytes < 2 * (293 | mib)'
-    finishes "$(jq -r '.request | ltrimstr("--mem=")' report.json)" java $setting Heaps keep 293
+    finishes "$(advised_memory)" java $setting Heaps keep 293
+}
+
+# Until a full collection, garbage that has grown old looks like live data.
+@test "-Xmx with --mem serves live data and garbage alike, under each collector" {
+    javac -J-Xint -J-XX:+UseSerialGC -d . "$TESTS_DIR/programs/Heaps.java"
+    for collector in -XX:+Use{Z,G1,Parallel}GC; do
+        fails 200M '-Xmx[0-9]+m' java $collector -Xmx1g Heaps keep 293
+        expect '.sites[0] | .label == "the Java heap" and .resident_bytes > (150 | mib)'
+        expect '.causes[0].heap.content != "garbage" and .retry_bytes < 2 * (293 | mib)'
+        finishes "$(advised_memory)" java $collector $setting Heaps keep 293
+        finishes "$(advised_memory)" java $collector $setting Heaps window 1500
+    done
+}
+
+@test "Julia's --heap-size-hint with --mem" {
+    [[ -n ${JULIA-} ]] || skip "tests/slow/run runtimes installs Julia, and runs this"
+    cp "$TESTS_DIR/corpus/jobs/julia_frames/frames.jl" .
+    # Its libraries' cache is then charged to no job.
+    as_user "$JULIA" -e 'println(sum(first, [fill(1.0, 2)]))'
+    fails 260M '--heap-size-hint=[0-9]+M' "$JULIA" frames.jl
+    expect '.causes[0].kind == "runtime-heap" and .sites[0].label == "the Julia heap"'
+    finishes "$(advised_memory)" "$JULIA" $setting frames.jl
+    expect_equal "$output" 55050.0
 }
 
 @test "--max-old-space-size with --mem" {
     local program='const kept = []; for (let i = 0; i < 20000; i++) kept.push(new Array(1000).fill(i + 0.5))'
     fails 150M '--max-old-space-size=[0-9]+' node -e "$program"
-    finishes "$(jq -r '.request | ltrimstr("--mem=")' report.json)" node $setting -e "$program"
+    finishes "$(advised_memory)" node $setting -e "$program"
 }
 
 @test "the batch script's line, for a command and for a step" {
@@ -97,4 +122,14 @@ SCRIPT
     await_jobs
     report
     expect '.script | .line == 4 and (.went_on | not)'
+}
+
+@test "the batch script's line under dash, zsh and tcsh" {
+    for shell in sh zsh tcsh; do
+        rm -rf malt-dump-*
+        printf '%s\n' "#!/bin/$shell" "$PROGRAMS/leak 4 2" "$PROGRAMS/leak 200 2 >result" 'echo after' >job.sh
+        as_user sbatch --output=log --mem=64M --malt-dump=oom job.sh
+        await_jobs
+        expect_text "$(<log)" 'script: its command matches line 3 of the batch script, and no other\. The script went on,'
+    done
 }
