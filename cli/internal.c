@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
+#include "lib/launch/spool.h"
 #include "lib/watch/publish.h"
 #include "lib/watch/watch.h"
 
@@ -34,11 +35,15 @@ int command_finish(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-/* JOB STEP SINCE WORKDIR FOLDER FALLBACK_FOLDER */
+/* JOB STEP SINCE WORKDIR FOLDER FALLBACK_FOLDER [SPOOL]. An srun from before an upgrade gives none.
+ */
 int command_verdict(int argc, char **argv)
 {
-    if (argc != 7)
+    struct error err;
+
+    if (argc != 7 && argc != 8)
         return refuse(argv[0]);
+    int spool = argc == 8 ? spool_open(argv[7], &err) : -1;
     publish_verdict(&(struct publication){argv[1],
                                           argv[2],
                                           {argv[5], argv[6]},
@@ -46,6 +51,7 @@ int command_verdict(int argc, char **argv)
                                           stderr,
                                           INT64_MAX,
                                           strtod(argv[3], NULL),
-                                          .awaits_stalls = true});
+                                          .awaits_stalls = true,
+                                          .spool = &spool});
     return EXIT_SUCCESS;
 }

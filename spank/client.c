@@ -47,6 +47,10 @@ static void mark_unseen(const struct plan *plan, bool is_unseen)
         unlinkat(spool, name.text, 0);
     if (is_unseen && symlinkat(plan->dir, spool, name.text) < 0)
         slurm_debug("malt-dump: cannot create %s in %s", name.text, path);
+    /* A run of this job that lost its node may have left one. */
+    text_format(name.text, sizeof name.text, SPOOL_SHOWN_PREFIX "%s", plan->job.step);
+    if (is_unseen)
+        unlinkat(spool, name.text, 0);
     file_close(spool);
 }
 
@@ -66,13 +70,15 @@ static bool print_verdict(const struct plan *plan)
     struct install install;
     struct error err;
     char since[32];
+    char spool[SPOOL_PATH_SIZE];
 
     if (plugin_find_install(&install, &err) < 0)
         return false;
     text_format(since, sizeof since, "%.0f", plan->job.started_at);
-    const char *arguments[] = {
-        install.command, "verdict",          plan->job.id, plan->job.step, since, plan->workdir,
-        plan->dir,       plan->fallback_dir, NULL};
+    spool_path(plan->options.spool, geteuid(), plan->job.id, spool);
+    const char *arguments[] = {install.command, "verdict",     plan->job.id, plan->job.step,
+                               since,           plan->workdir, plan->dir,    plan->fallback_dir,
+                               spool,           NULL};
     environment_for_helper(&environment_own, &helper);
     return spawn_wait(spawn_start(&(struct spawn){arguments, helper.entries, .output = -1}),
                       clock_now_us() + VERDICT_SECONDS * SECOND) == 0;

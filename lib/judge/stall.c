@@ -4,11 +4,16 @@
  *
  * Each interval between two readings is judged alone. The cgroup's counters include the watcher,
  * which is held up too, so only a process of the job's own can show a stall. */
+#include <string.h>
+
 #include "lib/judge/judge_private.h"
 
-/* Many jobs struggle for some seconds before the kernel kills them, and that is no news. The dump
- * is as slow as the job, and the notice is still to come within 30 s. */
+/* Many jobs struggle for some seconds before the kernel kills them, and that is no news. */
 enum { INTERVAL_SECONDS = 3, LASTING_SECONDS = 15, LONGEST_BREAK_SECONDS = 8 };
+
+/* A throttled job is not about to be killed. The watcher is throttled with it, and harder with each
+ * second, and the notice is still to come within 30 s. */
+enum { LASTING_THROTTLE_SECONDS = 8 };
 
 /* Even a slow network file system serves more than this to a job that does nothing else. */
 enum { THRASHING_FAULTS_PER_SECOND = 10 };
@@ -107,7 +112,10 @@ static const char *find_manner(const struct state *state, const struct snapshot 
 
 static bool has_lasted(const struct stall *stall)
 {
-    return stall->last_us >= stall->since_us + LASTING_SECONDS * SECOND;
+    bool is_throttled = strcmp(stall->manner, DETAIL_THROTTLED) == 0;
+
+    return stall->last_us >=
+           stall->since_us + (is_throttled ? LASTING_THROTTLE_SECONDS : LASTING_SECONDS) * SECOND;
 }
 
 static void describe(struct event *event, const struct stall *stall)

@@ -131,6 +131,18 @@ bool spool_claim_threshold(int spool, uint64_t bytes, uint64_t since_us, uint64_
     return is_ours;
 }
 
+bool spool_claim_verdict(int spool, const char *step)
+{
+    struct spool_name name;
+
+    text_format(name.text, sizeof name.text, SPOOL_SHOWN_PREFIX "%s", step);
+    int fd = spool_open_file(spool, name.text, O_WRONLY | O_CREAT | O_EXCL);
+    bool is_ours = fd >= 0 || errno != EEXIST;
+
+    file_close(fd);
+    return is_ours;
+}
+
 static void note_found(const char *name, void *found)
 {
     (void)name;

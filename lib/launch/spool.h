@@ -5,6 +5,8 @@
  *     step-S.tasks      the tasks that have started
  *     step-S.wake       a FIFO for requests to the watcher
  *     relay-S           a step whose verdict the user may not have seen
+ *     shown-S           a step whose verdict srun or the batch step's finisher has printed
+ *     batch-log         a link to the batch script's standard error
  *     passed-LEVEL      when a threshold of the job's limit was last reported
  *
  * Everything here runs as the job's user. Needs only libc. */
@@ -21,6 +23,8 @@
 #define SPOOL_TASKS ".tasks"
 #define SPOOL_WAKE ".wake"
 #define SPOOL_RELAY_PREFIX "relay-"
+#define SPOOL_SHOWN_PREFIX "shown-"
+#define SPOOL_BATCH_LOG "batch-log"
 
 struct spool_name {
     char text[96];
@@ -48,6 +52,10 @@ void spool_each(int spool, const char *prefix, void (*visit)(const char *name, v
  * because no step has done so since since_us. True in any doubt: two reports are better than none.
  */
 bool spool_claim_threshold(int spool, uint64_t bytes, uint64_t since_us, uint64_t now_us);
+
+/* Whether it falls to the caller to print the step's verdict. True in any doubt, as with no spool.
+ */
+bool spool_claim_verdict(int spool, const char *step);
 
 /* Removes a step's files, and the whole spool if no other step is in it or entering it. */
 void spool_leave(int spool, const char *path, const char *step);

@@ -12,18 +12,29 @@
 #include "lib/render/text.h"
 #include "lib/render/words.h"
 
+void notice_of_stall(FILE *file, const char *node, const struct dump *dump)
+{
+    struct page page;
+
+    page_open(&page, LOG_PREFIX, false);
+    page_line(&page, TONE_PLAIN, "the job on %s %s; it needs more memory, not more time", node,
+              words_event(dump).text);
+    page_close_to_log(&page, file);
+}
+
 void notice_of_event(FILE *file, const struct record *record, const struct dump *dump,
                      const char *folder, const char *workdir)
 {
     struct account account;
     struct page page;
 
+    if (dump->trigger == TRIGGER_STALL) {
+        notice_of_stall(file, record->job.node, dump);
+        return;
+    }
     account_create(&account, (struct view){record, dump}, &(struct map){0});
     page_open(&page, LOG_PREFIX, false);
-    if (dump->trigger == TRIGGER_STALL)
-        page_line(&page, TONE_PLAIN, "the job on %s %s; it needs more memory, not more time",
-                  record->job.node, words_account(&account).text);
-    else if (!trigger_is_failure(dump->trigger))
+    if (!trigger_is_failure(dump->trigger))
         page_line(&page, TONE_PLAIN, "%s %s; profiles are in %s", record->job.node,
                   words_account(&account).text, words_folder(folder, workdir).text);
     else if (dump->process_count > 0 && process_is_victim(dump->processes))

@@ -9,6 +9,9 @@
 void notice_of_event(FILE *file, const struct record *record, const struct dump *dump,
                      const char *folder, const char *workdir);
 
+/* That line for a stall. The dump need have only its limit, usage, detail and duration. */
+void notice_of_stall(FILE *file, const char *node, const struct dump *dump);
+
 /* One more for a failure, once there are names.  */
 void notice_of_findings(FILE *file, const struct record *record, struct dump *dump,
                         const char *folder, const char *workdir);

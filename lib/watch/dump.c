@@ -317,8 +317,7 @@ void dump_write(const struct dumper *dumper, struct state *copy, struct event *e
         event->is_done = true;
         return;
     }
-    /* In a stall, the dumps before this one are as slow as the job. */
-    if (trigger_is_failure(event->trigger) || event->trigger == TRIGGER_STALL)
+    if (trigger_is_failure(event->trigger))
         announce(state, &capture, event, false);
     wait_for_turn(state, event);
     prepare_folder(state);

@@ -20,6 +20,10 @@ void dump_write_last_record(struct state *state);
 void peers_mark_failure(const struct state *state);
 bool peers_await_failure_mark(const struct state *state, uint64_t patience_us);
 
+/* stall_notice.c, in the watcher. The first tells the job's other steps where its output goes. */
+void stall_notice_offer_log(const struct plan *plan, int spool);
+void stall_notice_give(struct state *state, int spool);
+
 /* notice_quota.c: whether this node is one of the few that print a notice. */
 bool notice_quota_allows(struct state *state, bool of_failure, bool may_touch_folder);
 

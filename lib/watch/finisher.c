@@ -94,11 +94,12 @@ static void publish_step(const struct actor *actor, const char *step, const char
                          const char *other_folder, FILE *output)
 {
     const struct plan *plan = &actor->observer->state->plan;
+    bool is_relayed = strcmp(step, plan->job.step) != 0;
 
     publish_verdict(&(struct publication){plan->job.id, step, .folders = {folder, other_folder},
                                           plan->workdir, output, actor->deadline_us,
-                                          plan->job.started_at,
-                                          .awaits_stalls = strcmp(step, plan->job.step) != 0});
+                                          plan->job.started_at, .awaits_stalls = is_relayed,
+                                          .spool = is_relayed ? &actor->observer->spool : NULL});
 }
 
 /* A throttled step may have no record yet. Our loan has lifted the job's throttle meanwhile. */

@@ -6,6 +6,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/number.h"
 #include "lib/collect/collection.h"
+#include "lib/launch/spool.h"
 #include "lib/record/output.h"
 #include "lib/render/text.h"
 #include "lib/render/words.h"
@@ -97,7 +98,8 @@ void publish_verdict(const struct publication *publication)
     struct verdict *verdict = verdict_create(collection.records, collection.count, &focus);
     if (verdict) {
         if (publication->output &&
-            (verdict->has_failed || verdict->principal.dump->trigger == TRIGGER_EXIT))
+            (verdict->has_failed || verdict->principal.dump->trigger == TRIGGER_EXIT) &&
+            (!publication->spool || spool_claim_verdict(*publication->spool, publication->step)))
             write_to(publication->output, verdict,
                      words_folder(collection.folder, publication->workdir).text);
         save(verdict, collection.folder);

@@ -14,6 +14,7 @@ struct publication {
     uint64_t deadline_us;
     double since; /* when the step began: older records are of an earlier run, or of a namesake */
     bool awaits_stalls; /* until the deadline, for nodes that have stalled and not yet finished */
+    const int *spool;   /* if another may print it too: a cancel ends srun and its script at once */
 };
 
 /* Does nothing if the step left no record. */

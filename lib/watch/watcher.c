@@ -13,6 +13,7 @@
 #include "lib/base/file.h"
 #include "lib/judge/pace.h"
 #include "lib/watch/act.h"
+#include "lib/watch/dump.h"
 #include "lib/watch/watch.h"
 
 enum { SOURCE_REQUESTS, SOURCE_SIGNALS, SOURCE_MEMORY_EVENTS, SOURCE_COUNT };
@@ -98,6 +99,7 @@ static void restore_spool(struct watcher *watcher)
     observer->spool = spool;
     observer->state_fd = fd;
     watcher->sources[SOURCE_REQUESTS].fd = listen_for_requests(spool, step);
+    stall_notice_offer_log(&watcher->state->plan, spool);
     spool_unlock(spool);
 }
 
@@ -243,6 +245,7 @@ static void turn(struct watcher *watcher)
     if (stall_reading_is_due(watcher->state, now.time_us))
         observe_work(watcher->observer, &now);
     judge(watcher->state, &now, &watcher->actor.actions);
+    stall_notice_give(watcher->state, watcher->observer->spool);
     note_spool(watcher);
     give_way_if_still_full(watcher);
 
@@ -306,6 +309,7 @@ int watch_step(const char *spool_path, const char *step, struct error *err)
     umask(077);
     state->watcher = getpid();
     leave_binding();
+    stall_notice_offer_log(&state->plan, spool);
     watcher.spool_path = spool_path;
     watcher.touched_us = watcher.observer->now_us;
     watcher.sources[SOURCE_REQUESTS] = (struct pollfd){listen_for_requests(spool, step), POLLIN};

@@ -95,6 +95,14 @@ SCRIPT
     submit --export=NONE --time=10 --mem=100M <<<"/usr/bin/srun --export=NONE $SITE/leak 1000 5"
     end_leak
     expect_verdict_of_leak
+    [[ $CLUSTER_CGROUP == v1 ]] || expect_equal "$(count_lines 'has been stalled' "$(<log)")" 1
+}
+
+@test "the notice of a throttled step does not pass through its srun" {
+    [[ $CLUSTER_CGROUP == v2 ]] || skip "only cgroup v2 throttles"
+    submit --malt-dump=oom --time=10 --mem=100M <<<"/usr/bin/srun $SITE/leak 1000 5 2>/dev/null"
+    end_leak
+    expect_verdict_of_leak
 }
 
 @test "a job that keeps re-reading a mapped file is stalled" {

@@ -47,6 +47,17 @@ static bool has(int spool, const char *name)
     return faccessat(spool, name, F_OK, 0) == 0;
 }
 
+TEST(a_verdict_is_printed_by_whoever_has_it_first)
+{
+    int spool = enter("batch");
+
+    assert_true(spool_claim_verdict(spool, "0"));
+    assert_false(spool_claim_verdict(spool, "0"));
+    assert_true(spool_claim_verdict(spool, "1"));
+    assert_true(spool_claim_verdict(-1, "0"));
+    spool_leave(spool, path, "batch");
+}
+
 TEST(the_last_step_to_leave_removes_everything)
 {
     int first = enter("0");
@@ -113,6 +124,7 @@ TEST(a_suspended_claimant_costs_no_other_step_its_dump)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        SPOOL_TEST(a_verdict_is_printed_by_whoever_has_it_first),
         SPOOL_TEST(the_last_step_to_leave_removes_everything),
         SPOOL_TEST(a_step_that_is_suspended_as_it_enters_keeps_its_folder),
         SPOOL_TEST(
