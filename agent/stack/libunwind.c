@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "agent/os/library.h"
 #include "agent/process/state.h"
@@ -79,6 +80,12 @@ static int fail(void)
     return -1;
 }
 
+/* Since 1.8 it maps its pools by this way, so that a preloaded mmap does not see them. */
+static long call_kernel(long number, void *address, size_t size, int protection, int flags)
+{
+    return number == SYS_mmap ? (long)map(address, size, protection, flags) : fail();
+}
+
 static void *import(const char *name, bool is_weak)
 {
     const struct {
@@ -95,6 +102,7 @@ static void *import(const char *name, bool is_weak)
         {"calloc", allocate_array},
         {"mmap", map},
         {"mmap64", map},
+        {"syscall", call_kernel},
         {"getpagesize", page_size},
         {"sysconf", page_size},
         /* The guard has the lock and has blocked signals. */
@@ -103,6 +111,7 @@ static void *import(const char *name, bool is_weak)
         {"pthread_mutex_unlock", succeed},
         {"sigfillset", succeed},
         {"sigprocmask", succeed},
+        {"pthread_sigmask", succeed},
         /* With these it prepares to probe memory, which we do for it. */
         {"pipe2", fail},
         {"mincore", fail},
