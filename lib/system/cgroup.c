@@ -42,20 +42,12 @@ static bool find_mount(const char *proc, int version, const char *path, struct c
         if (strcmp(tree->root, "/") == 0)
             tree->root[0] = '\0';
         found = path_is_within(path, tree->root);
+        tree->has_local_events = strstr(dash, "memory_localevents") != NULL;
     }
     free(line);
     if (mounts)
         fclose(mounts);
     return found;
-}
-
-void cgroup_locate(const char *proc, struct cgroup_tree *tree, char path[CGROUP_PATH_SIZE])
-{
-    char text[8192];
-
-    file_read_in(proc, "self/cgroup", text, sizeof text);
-    int version = self_cgroup(text, path, CGROUP_PATH_SIZE);
-    tree->version = version && find_mount(proc, version, path, tree) ? version : 0;
 }
 
 static int open_for(int access, const struct cgroup_tree *tree, const char *path, const char *name)
@@ -71,6 +63,26 @@ static int open_for(int access, const struct cgroup_tree *tree, const char *path
 static int open_in(const struct cgroup_tree *tree, const char *path, const char *name)
 {
     return open_for(O_RDONLY, tree, path, name);
+}
+
+static bool has_file(const struct cgroup_tree *tree, const char *path, const char *name)
+{
+    int fd = open_in(tree, path, name);
+
+    file_close(fd);
+    return fd >= 0;
+}
+
+void cgroup_locate(const char *proc, struct cgroup_tree *tree, char path[CGROUP_PATH_SIZE])
+{
+    char text[8192];
+
+    file_read_in(proc, "self/cgroup", text, sizeof text);
+    int version = self_cgroup(text, path, CGROUP_PATH_SIZE);
+    tree->version = version && find_mount(proc, version, path, tree) ? version : 0;
+    /* That file came just after the other began to count what happens below too. */
+    if (tree->version == 2 && !has_file(tree, path, "memory.events.local"))
+        tree->has_local_events = true;
 }
 
 bool cgroup_write_number(const struct cgroup_tree *tree, const char *path, const char *name,
@@ -164,11 +176,17 @@ static void each_folder(const struct cgroup_tree *tree, const char *path, folder
     closedir(folder);
 }
 
-static void add_v1_kills(const struct cgroup_tree *tree, const char *path, void *total)
+static bool read_own_kills(const struct cgroup_tree *tree, const char *path, uint64_t *kills)
+{
+    return read_field(tree, path, tree->version == 2 ? "memory.events" : "memory.oom_control",
+                      "oom_kill", kills);
+}
+
+static void add_kills(const struct cgroup_tree *tree, const char *path, void *total)
 {
     uint64_t kills;
 
-    read_field(tree, path, "memory.oom_control", "oom_kill", &kills);
+    read_own_kills(tree, path, &kills);
     *(uint64_t *)total += kills;
 }
 
@@ -177,9 +195,10 @@ uint64_t cgroup_read_kills(const struct cgroup_tree *tree, const char *path)
     uint64_t kills = 0;
 
     if (tree->version == 2)
-        read_field(tree, path, "memory.events", "oom_kill", &kills);
-    else
-        each_folder(tree, path, add_v1_kills, &kills);
+        read_own_kills(tree, path, &kills);
+    /* Under v2 only a leaf has processes, so any other's count above 0 is that of all below it. */
+    if (kills == 0 && (tree->version == 1 || tree->has_local_events))
+        each_folder(tree, path, add_kills, &kills);
     return kills;
 }
 
@@ -187,8 +206,7 @@ bool cgroup_counts_kills(const struct cgroup_tree *tree, const char *path)
 {
     uint64_t kills;
 
-    return read_field(tree, path, tree->version == 2 ? "memory.events" : "memory.oom_control",
-                      "oom_kill", &kills);
+    return read_own_kills(tree, path, &kills);
 }
 
 struct cgroup_pressure cgroup_read_pressure(const struct cgroup_tree *tree, const char *path)

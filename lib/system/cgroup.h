@@ -16,6 +16,7 @@ struct cgroup_tree {
     int version; /* 0 if there is none */
     char mount[256];
     char root[CGROUP_PATH_SIZE]; /* the cgroup that the mount shows */
+    bool has_local_events; /* v2 counts an event only in its own cgroup, as before Linux 5.2 */
 };
 
 struct cgroup_limit {
