@@ -109,8 +109,9 @@ static bool is_from_terminal(const siginfo_t *info)
 static int drop_code_pages(struct dl_phdr_info *file, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    for (const ElfW(Phdr) *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum;
-         part++) {
+    /* Backwards, since these headers are in the first part, and reading them brings it back. */
+    for (size_t left = file->dlpi_phnum; left > 0; left--) {
+        const ElfW(Phdr) *part = &file->dlpi_phdr[left - 1];
         uintptr_t start = file->dlpi_addr + part->p_vaddr;
         uintptr_t slack = start % (uintptr_t)getpagesize();
 
