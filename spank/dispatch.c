@@ -36,7 +36,7 @@ static void options_known(spank_t spank)
 
 HOOK(init_post_opt, options_known(spank))
 HOOK(local_user_init, client_await_verdict(spank))
-HOOK(task_init_privileged, stepd_share_namespace(spank))
+HOOK(task_init_privileged, task_note_root(); stepd_share_namespace(spank))
 HOOK(task_init, task_start(spank))
 HOOK(task_post_fork, stepd_task_started())
 HOOK(task_exit, stepd_task_ended(spank))

@@ -32,7 +32,8 @@ void retry_look_ahead(void);
 int retry_accept(struct error *err);
 void retry_options_known(void);
 
-/* task.c: in a task's process, as its user. */
+/* task.c: in a task's process, as its user, but for the first. */
+void task_note_root(void);
 void task_start(spank_t spank);
 struct environment task_environment(spank_t spank);
 

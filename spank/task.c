@@ -1,5 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/printable.h"
@@ -62,6 +63,27 @@ static bool has_no_srun(spank_t spank)
     return port && strcmp(port, "0") == 0;
 }
 
+static struct stat nodes_root;
+
+void task_note_root(void)
+{
+    if (stat("/", &nodes_root) < 0)
+        nodes_root.st_ino = 0;
+}
+
+/* pyxis enters its container in this same hook, and there is no way back out. What we started there
+ * would see neither the job's cgroup nor, as a rule, its user or our own files. */
+static int require_nodes_root(struct error *err)
+{
+    struct stat root;
+
+    if (!nodes_root.st_ino || stat("/", &root) < 0 ||
+        (root.st_dev == nodes_root.st_dev && root.st_ino == nodes_root.st_ino))
+        return 0;
+    return error_set(err, "another plugin has entered a container; the site has to list "
+                          "malt_dump.so before it in plugstack.conf");
+}
+
 void task_start(spank_t spank)
 {
     static struct launch launch;
@@ -96,7 +118,8 @@ void task_start(spank_t spank)
     if (is_batch)
         set_variable(spank, ENV_WORKDIR, NULL); /* that of a job which submitted this one */
 
-    if (plugin_find_install(&launch.install, &err) < 0 || launch_task(&launch, &err) < 0) {
+    if (require_nodes_root(&err) < 0 || plugin_find_install(&launch.install, &err) < 0 ||
+        launch_task(&launch, &err) < 0) {
         launch_without_agent(&launch.environment);
         if (local_id == 0 && plan->job.node_index == 0)
             slurm_spank_log("malt-dump: not watching this step: %s", printable_clean(err.text));

@@ -78,6 +78,8 @@ static void find_container(void)
 
     if (!path)
         path = agent_getenv("SINGULARITY_CONTAINER");
+    if (!path)
+        path = agent_getenv("MALT_DUMP_IMAGE"); /* enroot has no variable of its own for it */
     if (!path || path[0] != '/' || !text_copy(image.container, sizeof image.container, path))
         image.container[0] = '\0';
 }
