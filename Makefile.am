@@ -28,5 +28,5 @@ include agent/Makemodule.am
 include spank/Makemodule.am
 include cli/Makemodule.am
 include man/Makemodule.am
-include contrib/completion/Makemodule.am
+include contrib/Makemodule.am
 include tests/Makemodule.am

@@ -195,14 +195,20 @@ static bool check_spool(const char *spool)
     return false;
 }
 
+/* To each job, and gone with it. */
+static bool is_private(const char *spool)
+{
+    return path_is_within(spool, "/dev/shm") &&
+           (strstr(slurm_setting("JobContainerType").text, "tmpfs") ||
+            strstr(slurm_setting("NamespaceType").text, "tmpfs"));
+}
+
 static void check_logouts(const char *spool)
 {
     const char *arguments[] = {"loginctl", "show-session", NULL};
     char properties[8192];
-    bool is_private = strstr(slurm_setting("JobContainerType").text, "tmpfs") ||
-                      strstr(slurm_setting("NamespaceType").text, "tmpfs");
 
-    if (!path_is_within(spool, "/dev/shm") || is_private ||
+    if (!path_is_within(spool, "/dev/shm") || is_private(spool) ||
         access("/run/systemd/system", F_OK) != 0)
         finding(NULL, "systemd's RemoveIPC does not reach the spool");
     else if (!spawn_capture(arguments, clock_now_us() + PATIENCE_SECONDS * SECOND, properties,
@@ -213,6 +219,21 @@ static void check_logouts(const char *spool)
                 "systemd empties %s of a user's files when that user logs out of this node", spool);
     else
         finding(NULL, "a user's logout leaves the spool alone");
+}
+
+static void check_clearing(const char *spool)
+{
+    static const char *const folders[] = {"/etc", "/run", "/usr/local/lib", "/usr/lib"};
+    char rule[PATH_MAX];
+
+    for (size_t i = 0; i < ARRAY_LENGTH(folders); i++) {
+        text_format(rule, sizeof rule, "%s/tmpfiles.d/malt-dump.conf", folders[i]);
+        if (access(rule, F_OK) == 0)
+            return finding(NULL, "%s clears spools that nobody claims", rule);
+    }
+    if (!is_private(spool))
+        note("no rule in tmpfiles.d: a spool that was left behind stays until its user's next job "
+             "here; link the installed lib/tmpfiles.d/malt-dump.conf into /etc/tmpfiles.d");
 }
 
 /* A real run: the program lists its own mappings, which show its ledger. */
@@ -267,6 +288,7 @@ int command_check(int argc, char **argv)
         finding("take enabled=no out of plugstack.conf", "the plugin is switched off");
     if (check_spool(options.spool)) {
         check_logouts(options.spool);
+        check_clearing(options.spool);
         check_agent(options.spool);
     }
     return cli_finish_output() || has_problem;

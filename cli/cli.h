@@ -52,7 +52,7 @@ bool locate_many(const char *job_or_path, struct catalog *catalog);
 void locate_job(const char *job, struct collection *collection);
 
 /* recover.c: finishes steps on this node whose `malt-dump run` was killed along with its watcher.
- * With a job, only that job's. Without, only those that have waited a day for their `report`.
+ * With a job, only that job's. Without, only those that have waited for hours for their `report`.
  * Returns whether it finished one of that job's. */
 bool recover_abandoned_steps(const char *spool_base, const char *job);
 

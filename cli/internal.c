@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
+#include "lib/base/text.h"
 #include "lib/launch/spool.h"
 #include "lib/watch/publish.h"
 #include "lib/watch/watch.h"
@@ -14,10 +15,13 @@ static int refuse(const char *name)
 /* SPOOL STEP */
 int command_watch(int argc, char **argv)
 {
+    char base[SPOOL_PATH_SIZE];
     struct error err;
 
     if (argc != 3)
         return refuse(argv[0]);
+    if (text_copy(base, sizeof base, argv[1]) && path_cut_last(base))
+        recover_abandoned_steps(base, NULL);
     return watch_step(argv[1], argv[2], &err) < 0 ? cli_fail(EXIT_FAILURE, "watcher: %s", err.text)
                                                   : EXIT_SUCCESS;
 }

@@ -10,7 +10,8 @@
 #include "lib/launch/launch.h"
 #include "lib/state/state.h"
 
-enum { HOURS_BEFORE_CLEARING = 24 };
+/* Sooner than the rule for systemd-tmpfiles, which deletes without writing out. */
+enum { HOURS_BEFORE_CLEARING = 6 };
 
 struct search {
     const char *base, *job;

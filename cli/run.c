@@ -235,6 +235,5 @@ int command_run(int argc, char **argv)
     launch.starts_watcher = true;
     launch.rank = self_rank(getenv);
     launch.command = (const char *const *)request.command;
-    recover_abandoned_steps(plan->options.spool, NULL);
     return supervise(&launch, request.command);
 }

@@ -50,6 +50,7 @@ sed 's|@plugindir@|%{_libdir}/slurm|' contrib/plugstack.conf.in >%{buildroot}%{_
 %{_bindir}/malt-dump
 %{_libdir}/malt-dump/
 %{_libdir}/slurm/malt_dump.so
+%{_prefix}/lib/tmpfiles.d/malt-dump.conf
 %{_datadir}/malt-dump/
 %{_datadir}/bash-completion/completions/malt-dump
 %{_mandir}/man1/malt-dump.1*

@@ -10,7 +10,7 @@ setup_file() {
 }
 
 setup() { cd "$(as_user mktemp -d /home/hpc/test.XXXXXX)" || return; }
-teardown() { [[ -n ${BATS_TEST_COMPLETED-} ]] || tail -n 20 ./* /var/spool/gridengine/{qmaster,execd/*}/messages 2>/dev/null || true; }
+teardown() { [[ -n ${BATS_TEST_COMPLETED-} ]] || tail -n 20 log events /var/spool/gridengine/{qmaster,execd/*}/messages 2>/dev/null || true; }
 
 start_condor() {
     pgrep condor_master >/dev/null && return
@@ -30,7 +30,6 @@ RUNBENCHMARKS = false
 ENABLE_URL_TRANSFERS = false
 USER_JOB_WRAPPER = /usr/local/libexec/job-wrapper
 CONF
-    install -d -m 1777 /run/malt-dump
     install -d -o condor /run/condor /run/lock/condor
     # As systemd would.
     mkdir -p /sys/fs/cgroup/htcondor
@@ -39,14 +38,28 @@ CONF
     wait_until sh -c 'condor_status -af Name | grep .'
 }
 
-# under_condor SCENARIO
-under_condor() {
+# run_under_condor PROGRAM ARGUMENTS
+run_under_condor() {
     start_condor
-    printf '%s\n' "executable = $PROGRAMS/causes" "arguments = $1 128" "request_memory = 128M" "should_transfer_files = no" \
+    printf '%s\n' "executable = $PROGRAMS/$1" "arguments = $2" "request_memory = 128M" "should_transfer_files = no" \
         "error = log" "log = events" queue >job.sub
     job=$(as_user condor_submit -terse job.sub | cut -d' ' -f1)
     wait_until grep -qE 'Job (was held|terminated)' events
     as_user condor_rm -all >/dev/null 2>&1 || true
+}
+
+@test "HTCondor: with no spool of the site's, the last dump explains the job" {
+    [[ ! -e /run/malt-dump ]]
+    run_under_condor leak '1000 200'
+    as_user malt-dump report --json "$job" >report.json
+    expect ".job == \"$job\" and .limit_bytes == (128 | mib) and .peak_bytes >= (115 | mib)"
+    expect_site 0 remember leak.c leak
+}
+
+# under_condor SCENARIO
+under_condor() {
+    systemd-tmpfiles --create "$TESTS_DIR/../contrib/htcondor/tmpfiles.conf"
+    run_under_condor causes "$1 128"
     wait_until as_user malt-dump report --spool=/run/malt-dump "$job"
     as_user malt-dump report --json "$job" >report.json
     expect "(.outcome | test(\"kill\")) and .job == \"$job\" and .limit_bytes == (128 | mib)"
@@ -81,7 +94,7 @@ start_grid_engine() {
     echo "$PROGRAMS/refusals large" >job.sh
     job=$(as_user qsub -terse -cwd -S /bin/sh -j y -o log -l h_vmem=400M job.sh)
     wait_until grep -q 'details: ' log
-    expect_text "$(<log)" "job $job on localhost failed after it was refused memory.*malloc of 600 MiB failed at large refusals.c.*ask for at least h_vmem=[67][0-9]0M"
+    expect_text "$(<log)" "job $job on localhost failed after it was refused memory.*malloc of 600 MiB failed at large refusals.c.*try h_vmem=1[23]00M .a guess: it needs more than 60[0-9] MiB"
     as_user malt-dump report --json "$job" >report.json
     expect '.outcome == "allocation-failure" and .limit_bytes == (400 | mib)'
 
