@@ -42,6 +42,23 @@ expect_verdict() { expect_text "$1" "hit its memory limit of ${2:-100 MiB}.*$LEA
     expect_verdict "$(<log)"
 }
 
+@test "a step of srun --async gets its verdict once, in its own output" {
+    needs_option --async
+    cluster_start PrologFlags=Contain 3>&-
+    submit --stepmgr --nodes=2 --mem=100M --malt-dump=oom <<SCRIPT
+srun --async --nodes=1 --ntasks=1 --output=healthy $PROGRAMS/leak 5 0
+srun --async --output=step sh -c '[ \$SLURM_PROCID = 0 ] || exec $PROGRAMS/leak 1000 20'
+until [ -e go ]; do sleep 1; done
+SCRIPT
+    wait_until grep -q 'details: ' step
+    touch go
+    await_jobs
+    cluster_start 3>&-
+    expect_verdict "$(<step)"
+    expect_equal "$(count_lines 'details: ' "$(cat step log)")" 1
+    expect_equal "$(<healthy)" finished
+}
+
 @test "--mem=0 is the whole node's allocation" {
     run -0 srun --mem=0 --malt-dump printenv MALT_DUMP_MEM_LIMIT
     expect_equal "$output" $((1500 * MIB))
@@ -50,7 +67,7 @@ expect_verdict() { expect_text "$1" "hit its memory limit of ${2:-100 MiB}.*$LEA
 @test "a step with less than its job is told to change its own line" {
     submit --mem=400M --malt-dump=oom <<<"srun --mem=100M $PROGRAMS/causes too-small-upfront 100"
     await_jobs
-    expect_text "$(<log)" 'limit of 100 MiB.*ask for at least --mem=1[78]0M on the srun line \(the job has 400 MiB'
+    expect_text "$(<log)" 'limit of 100 MiB.*ask for --mem=1[89]0M on the srun line \(the job has 400 MiB'
 }
 
 @test "each task of an array, and each run of a requeued job, keeps its own files" {
@@ -225,6 +242,21 @@ SCRIPT
     expect_text "$(<no)" "ok +a user's logout leaves the spool alone"
 }
 
+@test "a job that is killed just after RemoveIPC has emptied its spool gets its verdict" {
+    library=$(compgen -G '/usr/lib/*/systemd/libsystemd-shared-*.so') || skip "there is no systemd here"
+    start_srun --mem=100M --malt-dump=oom "$PROGRAMS/leak" 1000 0 10 65536 20
+    wait_until test -s ready
+    as_user malt-dump status "$(running_job)"
+    ledger=$(echo "$(node_root n1)"/dev/shm/malt-dump-*/ledger-"$(<ready)"-*)
+    [[ -f $ledger ]]
+    # What logind calls at a user's last logout, which takes a systemd that runs the machine.
+    nsenter -m -t "$(<ready)" /usr/bin/python3 -c \
+        'import ctypes, sys; ctypes.CDLL(sys.argv[1]).clean_ipc_by_uid(4242)' "$library"
+    [[ ! -e $ledger ]]
+    release || true
+    expect_verdict "$(<log)"
+}
+
 @test "a cgroup that is killed whole and removed, with its folder, is recovered into the home" {
     [[ $CLUSTER_CGROUP == v2 ]] || skip "only cgroup v2 kills a group"
     group=/sys/fs/cgroup/scheduler
@@ -243,6 +275,53 @@ SCRIPT
         expect ".causes[0].kind == \"${scenario/file/memory}\" and (.victims[0].command | test(\"$scenario\"))"
         rm -r /home/hpc/malt-dump-31.2
     done
+}
+
+@test "with no memory.peak, as before Linux 5.19, a brief peak is still known" {
+    [[ $CLUSTER_CGROUP == v2 ]] || skip "cgroup v1 has always had a peak"
+    start_srun --mem=400M --malt-dump=oom --malt-dump-on-exit "$PROGRAMS/brief_peak"
+    wait_until test -s ready
+    # An empty file reads as a missing one does. The mounts go with their cgroups.
+    find /sys/fs/cgroup -path '*/job_*' -name memory.peak -exec nsenter -m -t "$(<ready)" mount --bind /dev/null {} \;
+    expect_equal "$(cat "$(node_root n1)/sys/fs/cgroup$(cut -d: -f3 "/proc/$(<ready)/cgroup")/../memory.peak")" ""
+    release
+    report
+    expect '.peak_bytes | near(150 | mib; 0.05)'
+    expect_text "$(<log)" 'with a peak of (about |at least )?15[0-9] MiB'
+}
+
+@test "a spool that nobody claimed is cleared by its age, and a running job's is not" {
+    command -v systemd-tmpfiles >/dev/null || skip "there is no systemd here"
+    rule=$(find "$BUILD_DIR/stage/root" -path '*/tmpfiles.d/malt-dump.conf')
+    mkdir -p /dev/shm/{malt-dump-4242-1,malt-dump-4242-2,other}
+    touch /dev/shm/{malt-dump-4242-1,other}/ledger-1-1
+    # The rule goes by a file's last change too, which only the clock can make old.
+    cluster_stop
+    date -s '+13 hours' && touch /dev/shm/malt-dump-4242-2/ledger-1-1
+    run systemd-tmpfiles --clean "$rule"
+    date -s '-13 hours'
+    cluster_start 3>&-
+    expect_equal "$status $(find /dev/shm -name ledger-1-1 | sort | xargs)" \
+        "0 /dev/shm/malt-dump-4242-2/ledger-1-1 /dev/shm/other/ledger-1-1"
+    rm -r /dev/shm/{malt-dump-4242-*,other}
+}
+
+@test "and is written out before that by its user's next job" {
+    HOLD=1 as_user malt-dump run --mem-limit=100M --at=oom --dir=out "$PROGRAMS/leak" 1 0 110 3>&- &
+    wait_until test -s ready
+    supervisor=$(ps -o ppid= -p "$(<ready)" | xargs)
+    as_user malt-dump status "$supervisor"
+    kill -KILL "$(pgrep -of 'malt-dump watch')" "$supervisor" "$(<ready)"
+    wait_until has_no_helpers
+    as_user malt-dump run true
+    wait_until has_no_helpers
+    exists '/dev/shm/malt-dump-*/ledger-*'
+
+    unshare --time --monotonic 25200 --boottime 25200 --fork bash -c 'as_user malt-dump run true'
+    has_no_spool() { ! exists '/dev/shm/malt-dump-*'; }
+    wait_until has_no_spool
+    report out
+    expect_site 0 load_table leak.c table
 }
 
 @test "a job that swapped is told so" {
