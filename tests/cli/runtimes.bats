@@ -112,7 +112,8 @@ snapshot_of() {
 
 @test "Node's heap limit names --max-old-space-size, and a value that works in the same job" {
     local program='const kept = []; for (let i = 0; i < 10000; i++) kept.push(new Array(1000).fill(i + 0.5))'
-    NODE_OPTIONS=--max_old_space_size=32 fails_at_own_limit node -e "$program"
+    # Otherwise the collector's own threads may map most of the heap, and those have no script above them.
+    NODE_OPTIONS=--max_old_space_size=32 fails_at_own_limit node --single-threaded-gc -e "$program"
     expect_equal "$status" 134
     expect_text "$output" 'max-old-space-size=32, from NODE_OPTIONS,'
     expect '.sites[0].label == "the Node heap"'
