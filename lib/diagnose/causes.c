@@ -245,17 +245,24 @@ static uint64_t weigh_pins(const struct pool *pool, const void *process)
     return pool->recent > 0 || site->allocations > 2 * site->blocks ? site->blocks : 0;
 }
 
+static enum remedy_kind remedy_for_allocator(const struct process *process)
+{
+    const char *name = process->allocator ? process->allocator : "";
+
+    if (text_starts_with(name, "libc"))
+        return process->threads > 1 ? REMEDY_FEWER_ARENAS : REMEDY_MMAP_THRESHOLD;
+    if (text_starts_with(name, "libjemalloc"))
+        return REMEDY_JEMALLOC_DECAY;
+    return text_starts_with(name, "libtcmalloc") ? REMEDY_TCMALLOC_DECOMMIT : REMEDY_RELEASE_SOONER;
+}
+
 static void find_retention(struct search *search, struct finding *finding)
 {
     finding->cause = CAUSE_ALLOCATOR_RETENTION;
     take_kind(search, POOL_SLACK, finding);
     if (!finding->process)
         return;
-    if (!finding->process->allocator || !text_starts_with(finding->process->allocator, "libc"))
-        finding->remedy.kind = REMEDY_RELEASE_SOONER;
-    else
-        finding->remedy.kind =
-            finding->process->threads > 1 ? REMEDY_FEWER_ARENAS : REMEDY_MMAP_THRESHOLD;
+    finding->remedy.kind = remedy_for_allocator(finding->process);
     finding->site = heaviest_row(search, weigh_pins, finding->process);
 }
 

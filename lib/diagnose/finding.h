@@ -49,7 +49,9 @@ enum remedy_kind {
     REMEDY_SMALLER_LOCALS,
     REMEDY_MMAP_THRESHOLD,
     REMEDY_FEWER_ARENAS, /* and the threshold too */
-    REMEDY_RELEASE_SOONER,
+    REMEDY_JEMALLOC_DECAY,
+    REMEDY_TCMALLOC_DECOMMIT,
+    REMEDY_RELEASE_SOONER,    /* for any other allocator */
     REMEDY_HEAP_SIZE,         /* value: MiB */
     REMEDY_HEAP_WITH_REQUEST, /* likewise; neither helps without the other */
     REMEDY_NO_HUGE_PAGES,

@@ -129,7 +129,8 @@ static void survey_sites(struct survey *survey, struct page_scan *scan)
     ARRAY_SORT(survey->stacks, count, by_live);
 
     scan->live = request->ledger->header.status.live_bytes;
-    scan->peak_live = request->ledger->header.status.peak_bytes;
+    scan->peak_live = request->ledger->header.kind_peak_bytes[LEDGER_HEAP] +
+                      request->ledger->header.kind_live_bytes[LEDGER_MAPPING];
     scan->in_sites = survey->small_bytes;
     for (const struct stack_residence *sums = survey->stacks;
          sums < survey->stacks + count && sums->live; sums++) {

@@ -143,7 +143,7 @@ struct process_scan {
     uint64_t in_sites;        /* in the blocks of all sites */
     uint64_t stacks, statics; /* in such areas, outside any site's blocks */
     uint64_t allocator;       /* in glibc's heap and arenas, outside any site's blocks */
-    uint64_t live, peak_live; /* the ledger's totals at that time */
+    uint64_t live, peak_live; /* the ledger's total then, and that with the heap at its peak */
     bool has_sparse_huge_pages;
 };
 

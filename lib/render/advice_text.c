@@ -35,6 +35,10 @@ static const struct {
     [REMEDY_FEWER_ARENAS] =
         {"environment", "MALLOC_MMAP_THRESHOLD_=16384 MALLOC_ARENA_MAX=2",
          "set # before the program starts, or call malloc_trim(0) after freeing"},
+    [REMEDY_JEMALLOC_DECAY] = {"environment", "MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0",
+                               "set # before the program starts"},
+    [REMEDY_TCMALLOC_DECOMMIT] = {"environment", "TCMALLOC_AGGRESSIVE_DECOMMIT=true",
+                                  "set # before the program starts"},
     [REMEDY_RELEASE_SOONER] = {"release-sooner", "",
                                "tell the program's allocator to release freed memory sooner"},
     [REMEDY_HEAP_SIZE] = {"heap-size", "", "use #"},

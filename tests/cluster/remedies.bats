@@ -105,3 +105,68 @@ finishes() {
     fails stack-overflow environment --malt-dump-on-thread-stack-using=200% env OMP_STACKSIZE=2M "$PROGRAMS/fields" openmp
     finishes --mem=1G env "$setting" "$PROGRAMS/fields" openmp
 }
+
+@test "smaller local arrays, and a larger stack for a thread" {
+    fails thread-stacks smaller-locals sh -c "ulimit -s 50000; exec $CURABLE locals"
+    finishes sh -c "ulimit -s 50000; exec $CURABLE locals 10"
+    fails stack-overflow thread-stack --malt-dump-on-thread-stack-using=200% sh -c "ulimit -s 8192; exec $CURABLE locals 10"
+    finishes sh -c "ulimit -s 16384; exec $CURABLE locals 10"
+}
+
+@test "the setting of glibc, jemalloc or tcmalloc that gives freed memory back" {
+    for allocator in libc.so.6 libjemalloc.so.2 libtcmalloc_minimal.so.4; do
+        # glibc has raised its threshold that far once a program has freed one large block.
+        job=(sh -c 'LD_PRELOAD=$LD_PRELOAD:$0 exec env MALLOC_MMAP_THRESHOLD_=1000000 "$@"' "$allocator")
+        fails allocator-retention environment "${job[@]}" "$CURABLE" two-phases
+        finishes "${job[@]}" "$setting" "$CURABLE" two-phases
+    done
+}
+
+@test "fewer mappings, or a higher vm.max_map_count" {
+    before=$(sysctl -n vm.max_map_count)
+    sysctl -q vm.max_map_count=3000
+    fails map-count fewer-mappings "$CURABLE" mappings
+    finishes "$CURABLE" mappings 1
+    sysctl -q vm.max_map_count="$before"
+    finishes "$CURABLE" mappings
+}
+
+@test "fewer threads, under ulimit -u" {
+    fails unexplained threads bash -c "ulimit -s 256 -u 100; exec $CURABLE idle-threads"
+    finishes bash -c "ulimit -s 256 -u 100; exec $CURABLE idle-threads 50"
+}
+
+@test "a request of the right size, of one that the node has, or of one that it will promise" {
+    fails bad-size check-size "$CURABLE" request
+    fails address-space larger-node "$CURABLE" request 100000
+    finishes "$CURABLE" request 3000
+    sysctl -q vm.overcommit_memory=2 vm.overcommit_ratio=70
+    fails address-space smaller-requests "$CURABLE" request 3000
+    finishes "$CURABLE" request 100
+    sysctl -q vm.overcommit_memory=0
+}
+
+@test "a higher ulimit -l, or a range that can be locked" {
+    fails locked-memory site-setting sh -c "ulimit -l 64; exec $PROGRAMS/refusals lock"
+    finishes sh -c "ulimit -l 2048; exec $PROGRAMS/refusals lock"
+    fails locked-memory check-size "$CURABLE" lock-range
+    finishes "$CURABLE" lock-range 1
+}
+
+@test "fsync now and then" {
+    [[ $CLUSTER_CGROUP == v1 ]] || skip "cgroup v2 slows the writer down instead"
+    disk=$(mktemp -d "$BUILD_DIR/disk.XXXXXX") && chmod a+rwx "$disk"
+    # Another job's backlog keeps the kernel from writing this one's pages.
+    head -c 300M /dev/zero >"$disk/backlog" &
+    fails dirty-cache sync sh -c "exec $CURABLE output >$disk/output"
+    finishes sh -c "exec $CURABLE output 1 >$disk/output"
+    wait $! && rm -r "$disk"
+}
+
+@test "without malt-dump, where its own memory tipped the job over" {
+    run ! srun --mem=64M "$PROGRAMS/many_children" 32
+    size=$(($(<reached) - 2048))
+    run -0 srun --mem=64M --malt-dump=off "$PROGRAMS/many_children" 32 "$size"
+    fails malt-dump unwatched "$PROGRAMS/many_children" 32 "$size"
+    finishes "$setting" "$PROGRAMS/many_children" 32 "$size"
+}

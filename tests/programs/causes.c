@@ -221,8 +221,9 @@ static void fork_copy(void)
 static void pool(void)
 {
     size_t workers = (size_t)sysconf(_SC_NPROCESSORS_CONF);
+    const char *chosen = getenv("WORKERS");
 
-    for (size_t i = 0; i < workers; i++) {
+    for (size_t i = 0; i < (chosen ? strtoul(chosen, NULL, 10) : workers); i++) {
         if (fork() == 0) {
             touch_slowly(new_field(percent(150) / workers), percent(150) / workers,
                          workers * ms_per_mib());

@@ -1,5 +1,6 @@
-/* curable SCENARIO [SETTING]: outgrows a limit of 64 MiB in a way that has a remedy. The setting
- * applies that remedy: it is a count, or 1 for a change to the code. */
+/* curable SCENARIO [SETTING]: outgrows a limit of 64 MiB, or is refused memory, in a way that has a
+ * remedy. The setting applies that remedy: it is a count or a size, or 1 for a change to the code.
+ */
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -146,11 +147,115 @@ static void segments(void)
     }
 }
 
+static void *use_large_local(void *barrier)
+{
+    char local[(setting ? setting : 40) * MIB];
+
+    touch_slowly(local, sizeof local, 30);
+    pthread_barrier_wait(barrier);
+    return NULL;
+}
+
+/* Two threads, whose stacks are as large as ulimit -s. */
+static void locals(void)
+{
+    static pthread_barrier_t all_full;
+    pthread_t thread;
+
+    pthread_barrier_init(&all_full, NULL, 3);
+    for (int i = 0; i < 2; i++)
+        CHECK(pthread_create(&thread, NULL, use_large_local, &all_full) == 0);
+    pthread_barrier_wait(&all_full);
+}
+
+/* Frees its blocks, and then needs as much again from the kernel. */
+static void two_phases(void)
+{
+    static void *blocks[160];
+    size_t size = 40 * MIB / LENGTH(blocks);
+
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        blocks[i] = touch(malloc(size), size);
+    for (size_t i = 0; i + 1 < LENGTH(blocks); i++)
+        free(blocks[i]);
+    touch_slowly(mmap(NULL, 36 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+                 36 * MIB, 40);
+}
+
+/* 4,000 pages, each in a mapping of its own or, with the setting, all in one. */
+static void mappings(void)
+{
+    size_t count = setting ? 1 : 4000;
+
+    /* Neighbours that differ in protection are not merged. */
+    for (size_t i = 0; i < count; i++)
+        if (mmap(NULL, 4000 / count * PAGE, i % 2 ? PROT_READ : PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+            exit(3);
+}
+
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static void idle_threads(void)
+{
+    pthread_t thread;
+
+    for (size_t i = 0; i < (setting ? setting : 200); i++)
+        if (pthread_create(&thread, NULL, idle, NULL) != 0)
+            exit(3);
+}
+
+/* Requests the setting's MiB. With none, an int has overflowed. */
+static void request(void)
+{
+    volatile int overflowed = -8;
+
+    if (!keep(malloc(setting ? setting * MIB : (size_t)overflowed)))
+        exit(3);
+}
+
+/* Locks two pages, of which the second is mapped only with the setting. */
+static void lock_range(void)
+{
+    char *pages = mmap(NULL, 3 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    keep(malloc(8 * MIB));
+    CHECK(setting || munmap(pages + PAGE, PAGE) == 0);
+    if (mlock(pages, 2 * PAGE) < 0)
+        exit(3);
+}
+
+/* Writes 160 MiB to its standard output and, with the setting, waits for each 8 to be stored. */
+static void output(void)
+{
+    static char chunk[MIB];
+
+    for (int i = 1; i <= 160; i++) {
+        CHECK(write(STDOUT_FILENO, chunk, MIB) == MIB);
+        CHECK(!setting || i % 8 || fsync(STDOUT_FILENO) == 0);
+    }
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
-        {"leak", leak},       {"unjoined", unjoined}, {"threads", threads},  {"arenas", arenas},
-        {"workers", workers}, {"copies", copies},     {"segments", segments}};
+    static const struct scenario scenarios[] = {{"leak", leak},
+                                                {"unjoined", unjoined},
+                                                {"threads", threads},
+                                                {"arenas", arenas},
+                                                {"workers", workers},
+                                                {"copies", copies},
+                                                {"segments", segments},
+                                                {"locals", locals},
+                                                {"two-phases", two_phases},
+                                                {"mappings", mappings},
+                                                {"idle-threads", idle_threads},
+                                                {"request", request},
+                                                {"lock-range", lock_range},
+                                                {"output", output}};
 
     setting = argument(argc, argv, 2, 0);
     return play(argc, argv, scenarios, LENGTH(scenarios));

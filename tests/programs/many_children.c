@@ -1,5 +1,6 @@
-/* many_children COUNT: each child holds a MiB in small blocks. The parent then grows until it is
- * killed, and keeps the KiB that it has reached in the file "reached". */
+/* many_children COUNT [KIB]: each child holds a MiB in small blocks. The parent then fills one
+ * array of that size. Given none it grows until it is killed, and keeps the KiB that it has reached
+ * in the file "reached". */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -30,6 +31,12 @@ int main(int argc, char **argv)
         if (fork() == 0)
             _exit(execl(argv[0], argv[0], NULL));
         CHECK(read(channel[0], text, 1) == 1);
+    }
+    if (argc > 2) {
+        size_t size = argument(argc, argv, 2, 0) << 10;
+
+        touch_slowly(malloc(size), size, 30);
+        return 0;
     }
     for (long kib = 64;; kib += 64) {
         memset(touch(malloc(LARGE), LARGE), 1, LARGE);

@@ -12,6 +12,7 @@ teardown() { leave_job_folder; }
     report
     expect '.outcome == "oom-kill" and [.causes[].kind] == ["numa-bound"]'
     expect_site 0 remember leak.c leak
+    run -0 srun --mem=1400M --malt-dump=oom "$PROGRAMS/leak" 1300 2
 }
 
 @test "a kill under the limit blames the node" {
@@ -21,7 +22,17 @@ teardown() { leave_job_folder; }
     umount /run/ballast
     expect_text "$output" 'the node was short of memory, not the job'
     report
-    expect '[.causes[].kind] == ["node-short"]'
+    expect '[.causes[].kind] == ["node-short"] and .causes[0].remedy.kind == "run-again"'
+    run -0 srun --mem=1400M --malt-dump=oom "$PROGRAMS/leak" 1300 2
+}
+
+@test "a job with no limit fits on a node with more memory free" {
+    mkdir -p /run/ballast && mount -t tmpfs -o size=2G tmpfs /run/ballast && fallocate -l 1200M /run/ballast/file
+    run ! as_user malt-dump run --at=oom --dir=out "$PROGRAMS/leak" 1000 2
+    umount /run/ballast
+    report out
+    expect 'any(.causes[]; .remedy.kind == "emptier-node")'
+    run -0 as_user malt-dump run --at=oom "$PROGRAMS/leak" 1000 2
 }
 
 @test "and so does one of a job whose page cache keeps reaching its limit" {
@@ -42,7 +53,8 @@ teardown() { leave_job_folder; }
     run srun --mem=200M --cpus-per-task=1 --malt-dump=oom "$PROGRAMS/causes" pool 200
     expect_text "$output" "4 workers .* the node's 4 CPUs, but the job has 1"
     report
-    expect '.causes[0].kind == "runtime-heap"'
+    expect '.causes[0] | .kind == "runtime-heap" and .remedy.value == 1'
+    run -0 srun --mem=200M --cpus-per-task=1 --malt-dump=oom env WORKERS=1 "$PROGRAMS/causes" pool 200
 }
 
 @test "a JVM whose -Xmx is the limit" {
