@@ -11,7 +11,7 @@
 
 #include "agent/process/next.h"
 #include "agent/sample/repeats.h"
-#include "lib/base/clock.h"
+#include "agent/sample/sampler.h"
 
 /* What pthread_atfork calls, but weak. */
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
@@ -43,15 +43,19 @@ static void in_parent(void)
 static void in_child(void)
 {
     image.forked_pid = kernel_pid();
-    image.started_us = clock_now_us();
+    image.started_us = kernel_now_us();
     repeats_after_fork();
     if (thread.busy) {
         regions_replace_shared();
         agent.phase = AGENT_STOPPED;
         image.mode = IMAGE_OFF;
-    } else if (agent.pid && agent.pid != image.forked_pid) {
-        memset(&agent, 0, sizeof agent); /* the kernel did not */
+        return;
     }
+    if (!image.kernel_wipes && image.has_state)
+        memset(&agent, 0, sizeof agent);
+    image.has_state = false;
+    image.filter = EMPTY_FILTER;
+    sampler_after_fork();
 }
 
 void fork_watch(void)

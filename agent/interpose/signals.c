@@ -13,7 +13,7 @@
 
 enum { SIGNAL_LIMIT = 32 };
 
-static uint64_t watched;
+static WRITTEN_AT_START uint64_t watched;
 static bool has_signal_stacks; /* the program has set up one of its own */
 
 /* The dispositions that the program has set. A handler may run during a change, so a change goes to

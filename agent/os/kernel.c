@@ -13,34 +13,35 @@
 
 #include "agent/os/arch.h"
 #include "agent/os/symbols.h"
+#include "lib/base/clock.h"
 #include "lib/base/number.h"
 
 #ifndef F_GET_SEALS
 #define F_GET_SEALS 1034
 #endif
 
-size_t kernel_page_size;
+WRITTEN_AT_START size_t kernel_page_size;
 
 static int ask_time(clockid_t clock, struct timespec *now)
 {
     return (int)syscall(SYS_clock_gettime, clock, now);
 }
 
-static int (*read_clock)(clockid_t, struct timespec *) = ask_time;
+int (*kernel_read_clock)(clockid_t, struct timespec *) = ask_time;
 
 /* The agent's own, hidden from the program. A preloaded libfaketime would change libc's answer. */
 __asm__(".hidden clock_gettime");
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
-    return read_clock(clock, now);
+    return kernel_read_clock(clock, now);
 }
 
-uint64_t kernel_tick(void)
+uint64_t kernel_now_us(void)
 {
     struct timespec now = {0};
 
-    read_clock(CLOCK_MONOTONIC_COARSE, &now);
-    return (uint64_t)now.tv_sec << 32 | (uint64_t)now.tv_nsec;
+    ask_time(CLOCK_BOOTTIME, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec / 1000;
 }
 
 void kernel_start(void)
@@ -52,9 +53,9 @@ void kernel_start(void)
         if (file->l_addr != vdso)
             continue;
         struct symbols symbols = symbols_of(file->l_addr, file->l_ld);
-        __typeof__(read_clock) found = symbols_find(&symbols, ARCH_VDSO_CLOCK);
+        __typeof__(kernel_read_clock) found = symbols_find(&symbols, ARCH_VDSO_CLOCK);
 
-        read_clock = found ? found : ask_time;
+        kernel_read_clock = found ? found : ask_time;
         return;
     }
 }

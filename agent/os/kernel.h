@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <sys/stat.h>
 #include <sys/types.h>
+#include <time.h>
 
 #include "agent/os/compiler.h"
 
@@ -17,6 +18,7 @@
 #endif
 
 extern INTERNAL size_t kernel_page_size;
+extern INTERNAL int (*kernel_read_clock)(clockid_t, struct timespec *);
 
 /* Sets the page size, and finds the kernel's clocks. */
 void kernel_start(void);
@@ -41,9 +43,19 @@ pid_t kernel_tid(void);
  * waits for a network file system. */
 bool kernel_stat_memory_file(int fd, struct stat *status);
 
+/* As clock_now_us, by a system call. That is cheaper for a single reading, which would otherwise
+ * fault in two pages. */
+uint64_t kernel_now_us(void);
+
 /* A number that changes with each of the kernel's ticks, every 1 to 10 ms. Reading it takes a
  * quarter of the time of reading the clock. */
-uint64_t kernel_tick(void);
+static inline uint64_t kernel_tick(void)
+{
+    struct timespec now;
+
+    kernel_read_clock(CLOCK_MONOTONIC_COARSE, &now);
+    return (uint64_t)now.tv_sec << 32 | (uint64_t)now.tv_nsec;
+}
 
 /* The soft limit, UINT64_MAX if there is none. */
 uint64_t kernel_limit(int resource);

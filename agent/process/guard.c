@@ -59,6 +59,7 @@ static SLOW_PATH void begin_process(void)
 {
     uint64_t now = clock_now_us();
 
+    image.has_state = true;
     agent.pid = kernel_pid();
     agent.started_us = agent.pid == image.forked_pid ? image.started_us : now;
     agent.interval = image.settings.interval;

@@ -8,12 +8,13 @@
 #include "agent/os/code.h"
 #include "agent/os/kernel.h"
 #include "agent/process/next.h"
-#include "lib/base/clock.h"
+
 #include "lib/base/text.h"
 #include "lib/system/self.h"
 
 struct agent_process agent;
-struct agent_image image = {agent.filters + 32 - FIRST_FILTER_BITS};
+struct agent_image image = {EMPTY_FILTER};
+char container_path[1024];
 __thread struct agent_thread thread __attribute__((tls_model("initial-exec")));
 
 extern char **environ;
@@ -80,15 +81,15 @@ static void find_container(void)
         path = agent_getenv("SINGULARITY_CONTAINER");
     if (!path)
         path = agent_getenv("MALT_DUMP_IMAGE"); /* enroot has no variable of its own for it */
-    if (!path || path[0] != '/' || !text_copy(image.container, sizeof image.container, path))
-        image.container[0] = '\0';
+    if (path && path[0] == '/' && !text_copy(container_path, sizeof container_path, path))
+        container_path[0] = '\0';
 }
 
 static void describe_image(void)
 {
     find_container();
     image.pid = image.forked_pid = kernel_pid();
-    image.started_us = clock_now_us();
+    image.started_us = kernel_now_us();
     image.rank = self_rank(agent_getenv);
     thread.stack_top = getauxval(AT_RANDOM); /* this is the main thread */
     image.kernel_wipes = kernel_madvise(&agent, sizeof agent, MADV_WIPEONFORK) == 0;

@@ -27,7 +27,7 @@ enum { LEDGER_PATH_SIZE = SPOOL_PATH_SIZE + 64 };
 enum { FIRST_FILTER_BITS = 10, LAST_FILTER_BITS = 16, FILTER_SLACK = 32 };
 enum { FILTERS_SIZE = (1 << 10) + (1 << 12) + (1 << 14) + (1 << 16) + 4 * FILTER_SLACK };
 
-enum { RELEASE_BITS = 4 };
+enum { RELEASE_BITS = 4, UNWIND_PAGE_BITS = 7 };
 
 /* The stack of a recent caller of free or munmap. */
 struct known_release {
@@ -73,6 +73,11 @@ struct agent_process {
     struct table script_cache; /* of stack/runtimes/script_lines.c */
     struct index script_cache_index;
 
+    /* Of stack/unwind_data.c: pages that were found readable, since that time. */
+    uintptr_t unwind_pages[1 << UNWIND_PAGE_BITS];
+    uint64_t unwind_pages_us;
+    bool keeps_unwind_pages, has_new_rules;
+
     struct repeater *repeaters;
     struct known_stacks *known_stacks;
     struct known_release releases[1 << RELEASE_BITS];
@@ -94,6 +99,8 @@ struct agent_thread {
     uintptr_t stack_low, stack_top; /* its own stack, as far as it is known to be readable */
     struct stack_reference creator; /* the call of pthread_create */
     uint64_t random;
+    /* Of the opening: see sample/sampler.c. */
+    uint32_t opening_left, opening_pick, picked_weight;
     uint64_t sampled_us;
     struct repeater *repeater;
     uint32_t uncounted_calls;
@@ -102,14 +109,18 @@ struct agent_thread {
     bool armed, sees_every_call, busy, starting, is_repeating;
     /* Makes all of the agent's thread-local storage a multiple of 64 bytes. The loader rounds its
      * total up to that, and the program's libraries may need what is left over. */
-    char unused[40];
+    char unused[24];
 };
 
 /* Set at start-up, and inherited by forked children. */
 struct agent_image {
-    /* Within agent.filters. Its low five bits are how far a hash is shifted to index it, so that
-     * free gets both with one load. */
+    /* Within agent.filters, or the empty one. Its low five bits are how far a hash is shifted to
+     * index it, so that free gets both with one load. */
     uint8_t *filter;
+    /* A page fault costs a short command more than all else that the agent does. So `agent` is not
+     * even read until it has been written to. */
+    _Alignas(FILTER_SLACK) uint8_t empty_filter[FILTER_SLACK + 1];
+    bool has_state, has_opened;
     enum { IMAGE_UNSTARTED, IMAGE_OFF, IMAGE_ON } mode;
     pid_t pid;        /* of the process that was executed */
     pid_t forked_pid; /* of this process, unless it came from vfork or a raw clone */
@@ -123,8 +134,12 @@ struct agent_image {
     struct agent_settings settings;
     char heap_settings[sizeof((struct ledger_header *)0)->settings];
     char spool[SPOOL_PATH_SIZE];
-    char container[1024]; /* the host's path of the image that we run in, if any */
 };
+
+#define EMPTY_FILTER (image.empty_filter + FILTER_SLACK - 1)
+
+/* The host's path of the container's image that we run in, if any. */
+extern INTERNAL char container_path[1024];
 
 extern INTERNAL struct agent_process agent;
 extern INTERNAL struct agent_image image;

@@ -7,9 +7,10 @@
 #include "agent/sample/sampler.h"
 #include "agent/sample/slots.h"
 #include "agent/sample/stacks.h"
+#include "lib/base/number.h"
 
 enum { FIRST_WIDENED_INTERVAL = 16, MAX_WIDENINGS_AT_ONCE = 48 };
-enum { FILTER_BYTES_PER_SAMPLE = 64 };
+enum { FILTER_BYTES_PER_SAMPLE = 64, PREFETCH_DISTANCE = 24 };
 
 const uint8_t blocks_patterns[64] = {
     0x0f, 0x17, 0x27, 0x47, 0x87, 0x1b, 0x2b, 0x4b, 0x8b, 0x33, 0x53, 0x93, 0x63, 0xa3, 0xc3, 0x1d,
@@ -30,7 +31,7 @@ static unsigned filter_shift(void)
 bool blocks_open(void)
 {
     agent.free_block = NO_BLOCK;
-    image.filter = agent.filters + 32 - FIRST_FILTER_BITS; /* it may have been a parent's */
+    image.filter = agent.filters + 32 - FIRST_FILTER_BITS;
     if (!filter_is_kept())
         memset(image.filter, 0xff, agent_filter_size());
     return index_open(&agent.block_index);
@@ -89,9 +90,8 @@ void blocks_attach(uint32_t id)
 
     blocks_get(id)->state = BLOCK_HEAP;
     blocks_index(address, id);
-    /* An exact index is far larger than any cache, and a growing heap advances in even strides. */
-    __builtin_prefetch(
-        index_home(&agent.block_index, hash_address(2 * address - agent.last_address)));
+    /* A growing heap advances in even strides. */
+    blocks_prefetch(2 * address - agent.last_address);
     agent.last_address = address;
     /* A slot's block that realloc has moved away is no longer at that address. */
     if (slot && slot->state != SLOT_LISTED && !slots_change(slot, SLOT_IDLE, SLOT_LISTED))
@@ -194,8 +194,10 @@ void blocks_make_room(void)
     for (int i = 0; i < MAX_WIDENINGS_AT_ONCE && count_samples() > capacity / 4 * 3; i++) {
         agent.interval = agent.interval ? 2 * agent.interval : FIRST_WIDENED_INTERVAL;
         agent.header->status.interval = agent.interval;
-        for (uint32_t id = 0; id < blocks->count; id++)
+        for (uint32_t id = 0; id < blocks->count; id++) {
+            blocks_prefetch(blocks_get(min(id + PREFETCH_DISTANCE, blocks->count - 1))->address);
             thin(id);
+        }
     }
     mappings_forget_dropped();
 }

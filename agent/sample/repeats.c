@@ -106,7 +106,10 @@ static inline int take(struct repeater *own, uintptr_t address, size_t size,
     if (random << (64 - site->thinning) == 0)
         return (int)site->thinning;
     fill(slot, site, size);
-    sampler_draw(random);
+    if (site->probability == 1)
+        sampler_rewind();
+    else
+        sampler_draw(random);
     return REPEAT_IS_TAKEN;
 }
 

@@ -14,15 +14,22 @@ static inline bool sampler_is_due(size_t size)
 /* Whether the allocation that was due is a sample. */
 bool sampler_decides(size_t size);
 
+/* Whether a sample in the process's opening is kept. */
+bool sampler_keeps_in_opening(size_t size);
+
 static inline bool sampler_takes(size_t size)
 {
     /* It is, if the countdown was drawn for nothing else. */
     if (!thread.armed || thread.sees_every_call || thread.busy)
         return sampler_decides(size);
+    thread.bytes_left = thread.countdown + size;
     thread.countdown = 0;
     thread.armed = false; /* until the sample is settled */
-    return true;
+    return LIKELY(thread.opening_left == 0) || sampler_keeps_in_opening(size);
 }
+
+/* In the child of a fork. */
+void sampler_after_fork(void);
 
 /* SplitMix64, with a state of the thread's own. */
 static inline uint64_t sampler_random(void)
@@ -38,6 +45,14 @@ static inline uint64_t sampler_random(void)
  */
 float sampler_probability(uint64_t size);
 void sampler_draw(uint64_t random);
+
+/* In place of a draw, after a heap block that was certain to be a sample. That it was one says
+ * nothing of the countdown before it, so that serves again. */
+static inline void sampler_rewind(void)
+{
+    thread.countdown = thread.sees_every_call ? 0 : thread.bytes_left;
+    thread.armed = true;
+}
 
 /* The rest is for use inside guard_call. */
 

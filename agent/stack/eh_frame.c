@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "agent/os/arch.h"
-#include "agent/os/kernel.h"
+#include "agent/stack/unwind_data.h"
 #include "lib/base/number.h"
 
 enum { MAX_REMEMBERED_RULES = 8, LONGEST_ENTRY = 1 << 20 };
@@ -96,9 +96,9 @@ static struct bytes entry_at(uintptr_t address)
     uint32_t length = 0;
     const uint8_t *content = (const uint8_t *)address + sizeof length;
 
-    if (kernel_can_read_all(address, sizeof length))
+    if (unwind_data_can_read(address, sizeof length))
         memcpy(&length, (const void *)address, sizeof length);
-    if (length > LONGEST_ENTRY || !kernel_can_read_all((uintptr_t)content, length))
+    if (length > LONGEST_ENTRY || !unwind_data_can_read((uintptr_t)content, length))
         length = 0;
     return (struct bytes){content, content + length};
 }
@@ -265,19 +265,16 @@ static const int32_t *find_row(uintptr_t address, uintptr_t unwind_table)
 {
     const int32_t *header = (const int32_t *)unwind_table;
     const int32_t *found = NULL;
-    uintptr_t readable = unwind_table & ~(kernel_page_size - 1); /* the last page that was tested */
 
-    if (!kernel_can_read_all(unwind_table, 3 * sizeof *header) ||
+    if (!unwind_data_can_read(unwind_table, 3 * sizeof *header) ||
         memcmp(header, UNWIND_TABLE_LAYOUT, sizeof *header) != 0)
         return NULL;
     for (size_t low = 0, high = (uint32_t)header[2]; low < high;) {
         size_t middle = (low + high) / 2;
         const int32_t *row = header + 3 + 2 * middle;
 
-        if (((uintptr_t)row - readable > kernel_page_size - 2 * sizeof *row) &&
-            !kernel_can_read_all((uintptr_t)row, 2 * sizeof *row))
+        if (!unwind_data_can_read((uintptr_t)row, 2 * sizeof *row))
             return NULL;
-        readable = (uintptr_t)row & ~(kernel_page_size - 1);
         if (unwind_table + (uintptr_t)row[0] > address) {
             high = middle;
         } else {

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "agent/os/library.h"
 #include "agent/process/state.h"
 #include "config.h"
 #include "lib/base/number.h"
@@ -151,6 +150,11 @@ void libunwind_unload(void)
     region_unmap(library.base, library.size);
     region_unmap(heap.base, HEAP_PAGES * kernel_page_size);
     library.base = heap.base = NULL;
+}
+
+const struct library *libunwind_library(void)
+{
+    return &library;
 }
 
 bool libunwind_run(void (*work)(void *), void *argument)

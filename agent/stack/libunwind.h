@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "agent/os/library.h"
+
 struct libunwind {
     __typeof__(unw_create_addr_space) *create_addr_space;
     __typeof__(unw_set_caching_policy) *set_caching_policy;
@@ -21,6 +23,7 @@ struct libunwind {
 
 bool libunwind_load(struct libunwind *functions);
 void libunwind_unload(void);
+const struct library *libunwind_library(void);
 
 /* Runs work, which calls those functions. False if libunwind called one that we do not supply. It
  * was then left half way, and must not be called again. */

@@ -48,7 +48,7 @@ static void absolute_path(const char *name, char *path, size_t size)
  * cannot be followed. Returns the part that is valid in this process. */
 static const char *write_path(const struct code *code, char path[PATH_MAX])
 {
-    char *inner = image.container[0] ? stpcpy(stpcpy(path, image.container), ":") : path;
+    char *inner = container_path[0] ? stpcpy(stpcpy(path, container_path), ":") : path;
     size_t room = PATH_MAX - (size_t)(inner - path);
     uintptr_t start = code->start & ~(kernel_page_size - 1);
     size_t size = round_up(code->end, kernel_page_size) - start;
@@ -132,16 +132,18 @@ bool modules_find(uintptr_t address, struct loaded_module *module)
         *module = loaded[i];
         if (address < module->start || address >= module->end)
             continue;
-        if (is_still_loaded(module, address))
+        if (module->checked_turn == agent.lock_turns || is_still_loaded(module, address)) {
+            loaded[i].checked_turn = agent.lock_turns;
             return true;
+        }
         __atomic_fetch_add(&image.unloads, 1, __ATOMIC_RELEASE);
         modules_forget_addresses();
     }
     if (!code_find(address, &code))
         return false;
-    *module = (struct loaded_module){code.start,          code.end,
-                                     code.unwind_table,   code.path[0] ? code.bias : 0,
-                                     signature_of(&code), list(&code)};
+    *module = (struct loaded_module){
+        code.start,          code.end,         code.unwind_table, code.path[0] ? code.bias : 0,
+        signature_of(&code), agent.lock_turns, list(&code)};
     loaded = table_append(&agent.loaded_modules, 1);
     if (loaded)
         *loaded = *module;

@@ -9,7 +9,8 @@ struct loaded_module {
     uintptr_t start, end, unwind_table;
     uintptr_t library; /* its load address, or 0 for the program */
     uint64_t signature;
-    uint32_t first_frame; /* 0 if the ledger had no room for it */
+    uint32_t checked_turn; /* of the guard, when it was last found to be still loaded */
+    uint32_t first_frame;  /* 0 if the ledger had no room for it */
 };
 
 bool modules_open(void);

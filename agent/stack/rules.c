@@ -5,6 +5,8 @@
 #include "agent/process/guard.h"
 #include "agent/process/state.h"
 #include "agent/stack/eh_frame.h"
+#include "agent/stack/libunwind.h"
+#include "agent/stack/unwind_data.h"
 #include "agent/stack/unwinder.h"
 
 /* A limit below this cannot spare the address space. */
@@ -32,8 +34,25 @@ void rules_unload_unwinder(void)
 
 void rules_explain(uintptr_t address, uintptr_t unwind_table, struct frame_rule *rule)
 {
+    agent.has_new_rules = true;
     if (agent.unwinder == UNWINDER_OPEN && !unwinder_explain(address, unwind_table, rule))
         withdraw(NULL);
     if (agent.unwinder != UNWINDER_OPEN)
         eh_frame_explain(address, unwind_table, rule);
+}
+
+static void release(void *unused)
+{
+    const struct library *unwinder = libunwind_library();
+
+    (void)unused;
+    unwind_data_release((uintptr_t)unwinder->base,
+                        agent.unwinder == UNWINDER_OPEN ? unwinder->size : 0);
+}
+
+void rules_end_walk(void)
+{
+    if (agent.has_new_rules && !agent.keeps_unwind_pages)
+        guard_call_on_own_stack(release, NULL);
+    agent.has_new_rules = false;
 }

@@ -11,6 +11,9 @@
 void rules_open(void);
 void rules_explain(uintptr_t address, uintptr_t unwind_table, struct frame_rule *rule);
 
+/* Inside guard_call, after each walk. */
+void rules_end_walk(void);
+
 /* Gives libunwind's address space back. Takes the guard. */
 void rules_unload_unwinder(void);
 

@@ -7,9 +7,9 @@
 
 #include <string.h>
 
-#include "agent/os/kernel.h"
 #include "agent/stack/eh_frame.h"
 #include "agent/stack/libunwind.h"
+#include "agent/stack/unwind_data.h"
 
 #if defined(__x86_64__)
 #define REGISTER_FP UNW_X86_64_RBP
@@ -29,7 +29,7 @@ enum { SYMBOL_SP, SYMBOL_FP, SYMBOL_OTHER, SYMBOL_FIRST_LOAD, MAX_LOADS = 16, SY
 struct probe {
     uintptr_t address, unwind_table;
     struct frame_rule *rule;
-    uintptr_t readable_block;
+
     bool found;
     unsigned load_count;
     uint64_t loaded_from[MAX_LOADS];
@@ -62,19 +62,6 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     return 0;
 }
 
-/* libunwind reads a word at a time, and each test is a system call. */
-static bool is_readable(struct probe *probe, uintptr_t address)
-{
-    enum { SMALLEST_PAGE = 4096 };
-    uintptr_t block = (address + sizeof(unw_word_t) - 1) / SMALLEST_PAGE + 1;
-
-    if ((block != probe->readable_block || address % sizeof(unw_word_t)) &&
-        !kernel_can_read_all(address, sizeof(unw_word_t)))
-        return false;
-    probe->readable_block = block;
-    return true;
-}
-
 /* Real addresses are those of the code and its unwind data. */
 static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int writes,
                          void *argument)
@@ -85,7 +72,7 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
     if (writes || !probe->found)
         return -UNW_EINVAL;
     if (address >> 56 == 0) {
-        if (!is_readable(probe, address))
+        if (!unwind_data_can_read(address, sizeof *value))
             return -UNW_EINVAL;
         memcpy(value, (const void *)address, sizeof *value);
         return 0;
@@ -103,7 +90,7 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
     struct probe *probe = argument;
     const uint32_t *header = (const uint32_t *)probe->unwind_table;
 
-    if (!kernel_can_read_all(probe->unwind_table, 3 * sizeof *header) ||
+    if (!unwind_data_can_read(probe->unwind_table, 3 * sizeof *header) ||
         memcmp(header, UNWIND_TABLE_LAYOUT, sizeof *header) != 0)
         return -UNW_EBADVERSION;
 

@@ -311,13 +311,17 @@ static ALWAYS_INLINE uint32_t walk(const struct registers *start, uint32_t *fram
 
 uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t capacity, bool *cut)
 {
-    return walk(start, frames, capacity, cut, NULL);
+    uint32_t depth = walk(start, frames, capacity, cut, NULL);
+
+    rules_end_walk();
+    return depth;
 }
 
 uint32_t walk_trail(const struct registers *start, struct trail *trail, bool *cut)
 {
     uint32_t depth = walk(start, agent.frames, LEDGER_MAX_DEPTH, cut, trail);
 
+    rules_end_walk();
     trail->start = *start;
     trail->unloads = agent.unloads_seen;
     if (!trail->script_thread)

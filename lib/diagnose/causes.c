@@ -532,8 +532,9 @@ static void find_too_small(struct search *search, struct finding *finding)
     }
 }
 
-/* The most that the job was seen to want: the rest of the blocks that it was filling. It is 0 if
- * there were none, and has no bound if anything was coming in step by step. */
+/* The most that the job was seen to want: the rest of the blocks that it was filling, or a byte if
+ * they seem full. It is 0 if there were none, and has no bound if anything was coming in step by
+ * step. */
 static uint64_t still_wanted(const struct account *account)
 {
     uint64_t bytes = 0;
@@ -543,16 +544,18 @@ static uint64_t still_wanted(const struct account *account)
             (!is_data(pool) && pool->recent > account->total / NOISE_SHARE))
             return UINT64_MAX;
         if (is_data(pool) && pool->is_filling)
-            bytes += excess(pool->requested, pool->resident.bytes);
+            bytes += max(excess(pool->requested, pool->resident.bytes), pool->recent > 0);
     }
     return bytes;
 }
 
-struct finding find_own_share(const struct account *account, enum cause leading)
+struct finding find_own_share(const struct account *account, const struct finding *leading)
 {
     uint64_t ours = account->by_kind[POOL_OURS];
-    /* With any other cause, the blocks say nothing of how much was still to come. */
-    uint64_t wanted = leading == CAUSE_TOO_SMALL ? still_wanted(account) : 0;
+    /* If another cause was still gaining, the blocks say nothing of how much was to come. */
+    bool is_settled = leading && (leading->cause == CAUSE_TOO_SMALL ||
+                                  leading->recent <= account->total / NOISE_SHARE);
+    uint64_t wanted = is_settled ? still_wanted(account) : 0;
     struct finding finding = {CAUSE_OWN_SHARE,
                               {REMEDY_UNWATCHED},
                               {ours, ours, ours},

@@ -18,7 +18,7 @@ typedef void cause_fn(struct search *search, struct finding *finding);
 extern cause_fn *const causes_of_use[];
 
 /* malt-dump's own memory, if the job might have fitted in it or if it is a notable part of the
- * limit. It takes no part in the ranking. */
-struct finding find_own_share(const struct account *account, enum cause leading);
+ * limit. It takes no part in the ranking. leading may be NULL. */
+struct finding find_own_share(const struct account *account, const struct finding *leading);
 
 #endif

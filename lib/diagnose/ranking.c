@@ -119,8 +119,8 @@ static bool is_worth_listing(const struct findings *findings, size_t index, uint
 /* If the job would have fitted without us, that comes first, and nothing else is stated as fact. */
 static void add_own_share(struct findings *findings, const struct account *account, size_t first)
 {
-    struct finding own = find_own_share(
-        account, findings->count > first ? findings->items[first].cause : CAUSE_UNEXPLAINED);
+    struct finding own =
+        find_own_share(account, findings->count > first ? &findings->items[first] : NULL);
 
     if (own.bytes.bytes == 0)
         return;

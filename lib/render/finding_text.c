@@ -281,9 +281,10 @@ static void say_own_share(const struct verdict *verdict, const struct finding *f
     if (finding->count > 1)
         SAY(", to watch %s processes", figure_count(finding->count).text);
     if (finding->suffices)
-        SAY(", and the blocks that the job was filling lacked only about %s. Unless more was to "
+        SAY(", and the blocks that the job was filling lacked %s%s. Unless more was to "
             "come, it would have fitted without malt-dump.",
-            BYTES(finding->unfilled));
+            finding->unfilled < MIB ? "less than " : "only about ",
+            BYTES(max(finding->unfilled, MIB)));
     else
         SAY(". If the job was that close to its peak, it would have fitted without malt-dump.");
 }

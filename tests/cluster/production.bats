@@ -352,3 +352,30 @@ SCRIPT
     release || true
     expect_text "$(<log)" survived
 }
+
+# Without malt-dump, dd is the larger of the two by about 0.3 MiB. PAIRS=30 measures it.
+@test "a batch script that outlives its command when /dev/shm fills does so with malt-dump too" {
+    local -A kept=([off]=0 [oom]=0)
+    for ((pair = 0; pair < ${PAIRS:-3}; pair++)); do
+        for mode in off oom; do
+            submit --mem=60M --malt-dump=$mode <<<"dd if=/dev/zero of=/dev/shm/file bs=${BS:-1800k}; rm /dev/shm/file; echo survived"
+            await_jobs
+            rm -f "$(node_root n1)/dev/shm/file"
+            kept[$mode]=$((kept[$mode] + $(grep -c survived log || true)))
+        done
+    done
+    echo "# survived: ${kept[off]} without, ${kept[oom]} with" >&3
+    expect_equal "${kept[off]} ${kept[oom]}" "$pair $pair"
+}
+
+@test "our whole share of a pandas or R job of 200M is under 3 MiB at its kill" {
+    local jobs=$TESTS_DIR/corpus/jobs
+    for job in "/usr/bin/python3 $jobs/merge_nan/merge_nan.py" "/usr/bin/python3 $jobs/concat/concat.py" "Rscript $jobs/distances/distances.R"; do
+        rm -rf malt-dump-*
+        # shellcheck disable=SC2086 # two words
+        run ! srun --mem=200M --malt-dump=oom $job
+        report
+        echo "# ${job##*/}: $(jq '.parts.malt_dump / 1024' report.json) KiB" >&3
+        expect '.outcome == "oom-kill" and .parts.malt_dump < (3 | mib)'
+    done
+}

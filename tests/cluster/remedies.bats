@@ -155,12 +155,15 @@ finishes() {
 
 @test "fsync now and then" {
     [[ $CLUSTER_CGROUP == v1 ]] || skip "cgroup v2 slows the writer down instead"
-    disk=$(mktemp -d "$BUILD_DIR/disk.XXXXXX") && chmod a+rwx "$disk"
-    # Another job's backlog keeps the kernel from writing this one's pages.
-    head -c 300M /dev/zero >"$disk/backlog" &
-    fails dirty-cache sync sh -c "exec $CURABLE output >$disk/output"
-    finishes sh -c "exec $CURABLE output 1 >$disk/output"
-    wait $! && rm -r "$disk"
+    backlog=$(mktemp "$BUILD_DIR/backlog.XXXXXX") && chown hpc /dev/vda
+    # The kernel's one writer is busy with another job's pages, on slower storage.
+    echo 1 >/sys/devices/virtual/workqueue/writeback/max_active
+    sysctl -q vm.dirty_ratio=90 vm.dirty_background_ratio=80
+    head -c 1500M /dev/zero >"$backlog"
+    sync --file-system "$backlog" &
+    fails dirty-cache sync sh -c "exec $CURABLE output >/dev/vda"
+    finishes sh -c "exec $CURABLE output 1 >/dev/vda"
+    rm "$backlog" && wait $!
 }
 
 @test "without malt-dump, where its own memory tipped the job over" {

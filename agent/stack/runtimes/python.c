@@ -212,23 +212,31 @@ static void read_frames(struct script_frames *reading)
     size_t head = code_head_size();
     uint32_t count = list_activations(activations, reading);
     uint32_t shown = 0;
-    long size = (long)(count * head);
+    size_t place_count = 0;
 
+    /* Each place costs the kernel a walk of the page tables, so a recursion's is read once. */
     for (uint32_t i = 0; i < count; i++)
-        places[i] = (struct iovec){(void *)activations[i].code, head};
+        if (i == 0 || activations[i].code != activations[i - 1].code)
+            places[place_count++] = (struct iovec){(void *)activations[i].code, head};
+
+    long size = (long)(place_count * head);
+    const uint8_t *code = codes;
+
     if (count == 0 ||
         syscall(SYS_process_vm_readv, (long)agent.pid, &(struct iovec){codes, (size_t)size}, 1L,
-                places, (long)count, 0L) != size)
+                places, (long)place_count, 0L) != size)
         return;
     for (uint32_t i = 0; i < count; i++) {
-        const uint8_t *code = codes + i * head;
+        bool is_new = i == 0 || activations[i].code != activations[i - 1].code;
+
+        code += i > 0 && is_new ? head : 0;
 
         if (word_at(code, PYTHON_TYPE_AT) != (uintptr_t)PyCode_Type)
             return;
         if (!is_hidden(activations[i], code) &&
             !(reading->frames[shown++] = frame_for(activations[i], code)))
             return;
-        if (i == 0 || activations[i].code != activations[i - 1].code) {
+        if (is_new) {
             note_field(reading->trail, activations[i].code, code, layout->code_file);
             note_field(reading->trail, activations[i].code, code, layout->code_name);
             note_field(reading->trail, activations[i].code, code, layout->code_lines);

@@ -11,8 +11,8 @@
 
 static const struct runtime *const runtimes[] = {&python_runtime, &r_runtime, &java_runtime,
                                                  &node_runtime};
-static const struct runtime *detected;
-static const struct agent_thread *main_thread;
+static WRITTEN_AT_START const struct runtime *detected;
+static WRITTEN_AT_START const struct agent_thread *main_thread;
 
 /* Of a library's thread. Those of a pool of Rust's alone would fill a stack. */
 enum { NATIVE_FRAMES_KEPT = LEDGER_MAX_DEPTH / 3 };

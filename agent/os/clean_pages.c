@@ -1,0 +1,52 @@
+#include "agent/os/clean_pages.h"
+
+#include <fcntl.h>
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/os/kernel.h"
+#include "lib/base/text.h"
+
+/* The agent maps up to half a MiB, which is no great part of more than this. */
+enum { SMALL_PROCESS_BYTES = 8 << 20, SMALLEST_PAGE = 4096 };
+
+#define PAGEMAP_IS_OF_FILE ((uint64_t)1 << 61)
+
+/* Another thread could write to a page between the test of it and its release. So could the
+ * parent of a child of vfork. */
+int clean_pages_open(pid_t pid)
+{
+    char status[4096];
+
+    kernel_read_file("/proc/self/status", status, sizeof status);
+    return pid == kernel_pid() && text_field_number(status, "Threads") == 1 &&
+                   text_field_number(status, "VmRSS") < SMALL_PROCESS_BYTES
+               ? kernel_open("/proc/self/pagemap", O_RDONLY)
+               : -1;
+}
+
+static void release_window(int pagemap, uintptr_t start)
+{
+    uint64_t entries[FAULT_AROUND_BYTES / SMALLEST_PAGE];
+    size_t count = FAULT_AROUND_BYTES / kernel_page_size;
+    long size = (long)(count * sizeof *entries);
+
+    if (syscall(SYS_pread64, pagemap, entries, size, start / kernel_page_size * sizeof *entries) !=
+        size)
+        return;
+    for (size_t first = 0, end = 0; first < count; first = ++end) {
+        while (end < count && (entries[end] & PAGEMAP_IS_OF_FILE))
+            end++;
+        if (end > first)
+            kernel_madvise((void *)(start + first * kernel_page_size),
+                           (end - first) * kernel_page_size, MADV_DONTNEED);
+    }
+}
+
+void clean_pages_release(int pagemap, uintptr_t start, size_t size)
+{
+    for (size_t at = 0; at < size; at += FAULT_AROUND_BYTES)
+        release_window(pagemap, start + at);
+}
