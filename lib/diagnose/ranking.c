@@ -4,7 +4,7 @@
 #include "lib/account/thresholds.h"
 #include "lib/base/memory.h"
 #include "lib/base/number.h"
-#include "lib/diagnose/causes.h"
+#include "lib/diagnose/search.h"
 
 static bool is_plain(const struct finding *finding)
 {
