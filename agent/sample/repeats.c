@@ -99,12 +99,13 @@ static inline int take(struct repeater *own, uintptr_t address, size_t size,
     struct site *site = find_site(own, caller);
     if (!site || !slots_are_current())
         return 0;
-    own->credit += own->credit < MAX_CREDIT;
 
     /* The low bits decide this, and the high ones the countdown. */
     uint64_t random = sampler_random();
-    if (random << (64 - site->thinning) == 0)
+    if (random << (64 - site->thinning) == 0) {
+        own->credit = (uint32_t)min(own->credit + (1U << site->thinning), MAX_CREDIT);
         return (int)site->thinning;
+    }
     fill(slot, site, size);
     if (site->probability == 1)
         sampler_rewind();

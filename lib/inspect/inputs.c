@@ -74,14 +74,14 @@ static bool read_open_file(pid_t pid, int folder, const char *descriptor, struct
 
 static void list_open_files(pid_t pid, struct open_files *files)
 {
-    int fd = proc_open(pid, "fd");
-    DIR *descriptors = fd < 0 ? NULL : fdopendir(fd);
+    DIR *descriptors = proc_open_folder(pid, "fd");
     const struct dirent *entry;
 
-    if (!descriptors) {
-        file_close(fd);
+    if (!descriptors)
         return;
-    }
+
+    int fd = dirfd(descriptors);
+
     for (int i = 0;
          i < MAX_DESCRIPTORS && files->count < MAX_OPEN_FILES && (entry = readdir(descriptors));
          i++)

@@ -78,14 +78,14 @@ static void keep_if_large(struct held_segments *held, const char *path, struct s
 
 static void find_open(pid_t pid, struct held_segments *held)
 {
-    int fd = proc_open(pid, "fd");
-    DIR *descriptors = fd < 0 ? NULL : fdopendir(fd);
+    DIR *descriptors = proc_open_folder(pid, "fd");
     const struct dirent *entry;
 
-    if (!descriptors) {
-        file_close(fd);
+    if (!descriptors)
         return;
-    }
+
+    int fd = dirfd(descriptors);
+
     for (int i = 0; i < MAX_ENTRIES && (entry = readdir(descriptors)); i++) {
         char target[PATH_MAX];
         ssize_t length = readlinkat(fd, entry->d_name, target, sizeof target - 1);

@@ -1,7 +1,7 @@
 #ifndef MALT_DUMP_RENDER_HTML_H
 #define MALT_DUMP_RENDER_HTML_H
 
-#include "lib/diagnose/summary.h"
+#include "lib/compare/summary.h"
 
 /* One page, with its style, script and data inside. With with_source it quotes source lines, where
  * it can read them. */

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "lib/diagnose/change.h"
+#include "lib/compare/change.h"
 
 #define REPORT_FORMAT 1
 

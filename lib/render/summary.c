@@ -317,6 +317,7 @@ static json_t *job_of(const struct digest *digest)
                         text_or_null(digest->site), "request", json_text(request_of(digest).text),
                         "retry_bytes", retry_of(digest), "need", json_of_need(&digest->need),
                         "folder", json_text(digest->folder)));
+    json_object_set_new(json, "peak_is_lower_bound", json_boolean(digest->went_on));
     return json;
 }
 

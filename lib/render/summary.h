@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "lib/diagnose/summary.h"
+#include "lib/compare/summary.h"
 #include "lib/render/page.h"
 #include "lib/render/sentences.h"
 

@@ -1,7 +1,7 @@
 #ifndef MALT_DUMP_RENDER_TEXT_H
 #define MALT_DUMP_RENDER_TEXT_H
 
-#include "lib/diagnose/change.h"
+#include "lib/compare/change.h"
 #include "lib/diagnose/retry.h"
 #include "lib/render/page.h"
 

@@ -226,15 +226,22 @@ static void visit_children_of_thread(pid_t pid, const char *thread, void (*visit
     fclose(list);
 }
 
+DIR *proc_open_folder(pid_t pid, const char *name)
+{
+    int fd = proc_open(pid, name);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!folder)
+        file_close(fd);
+    return folder;
+}
+
 void proc_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context)
 {
-    int fd = proc_open(pid, "task");
-    DIR *threads = fd < 0 ? NULL : fdopendir(fd);
+    DIR *threads = proc_open_folder(pid, "task");
 
-    if (!threads) {
-        file_close(fd);
+    if (!threads)
         return;
-    }
     for (const struct dirent *entry; (entry = readdir(threads));)
         if (entry->d_name[0] != '.')
             visit_children_of_thread(pid, entry->d_name, visit, context);

@@ -2,6 +2,7 @@
 #ifndef MALT_DUMP_SYSTEM_PROC_H
 #define MALT_DUMP_SYSTEM_PROC_H
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -46,6 +47,7 @@ struct proc_status {
 void proc_offer_to_oom_killer(bool is_offered);
 
 int proc_open(pid_t pid, const char *name);
+DIR *proc_open_folder(pid_t pid, const char *name);
 
 /* As pread, but zeroes the buffer first. The kernel holds a process's memory while it copies out of
  * pagemap, environ or cmdline. A page fault then, in a full cgroup, would find that killing that

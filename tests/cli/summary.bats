@@ -37,6 +37,9 @@ add_array() {
         | .timeline = [{time_s: 1, usage: {used: 1048576}}, {time_s: 9999, usage: {used: (11 * 1073741824)}}]'
     run -0 malt-dump summary 1
     expect_text "$output" 'ok +>11.0 GiB'
+    add_job 2 2 "$HEALTHY"
+    summary 1 2
+    expect '[.jobs[].peak_is_lower_bound] == [true, false]'
 }
 
 @test "an array's page has its tasks, and the options to resubmit them ready to copy" {

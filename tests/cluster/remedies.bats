@@ -154,7 +154,7 @@ finishes() {
 }
 
 @test "fsync now and then" {
-    [[ $CLUSTER_CGROUP == v1 ]] || skip "cgroup v2 slows the writer down instead"
+    [[ $CLUSTER_CGROUP == v1 ]] || skip "on a local disk, cgroup v2 slows the writer down instead"
     backlog=$(mktemp "$BUILD_DIR/backlog.XXXXXX") && chown hpc /dev/vda
     # The kernel's one writer is busy with another job's pages, on slower storage.
     echo 1 >/sys/devices/virtual/workqueue/writeback/max_active

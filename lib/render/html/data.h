@@ -3,7 +3,7 @@
 #ifndef MALT_DUMP_RENDER_HTML_DATA_H
 #define MALT_DUMP_RENDER_HTML_DATA_H
 
-#include "lib/diagnose/summary.h"
+#include "lib/compare/summary.h"
 #include "lib/json/writer.h"
 
 /* The sites that the page has a row for. Its other parts refer to one by its position. */

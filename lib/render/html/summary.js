@@ -48,7 +48,7 @@ function drawJobs(jobs) {
     /** @param {Job} job */
     const row = job => html('tbody', {}, html('tr', {},
         html('th', {scope: 'row'}, job.id), html('td', {}, breakable(job.name)), html('td', {class: job.has_failed ? 'alarm' : ''}, breakable(job.outcome)),
-        html('td', {class: 'number', 'data-title': 'Peak'}, bytes(job.peak)),
+        html('td', {class: 'number', 'data-title': 'Peak'}, (job.went_on ? '>' : '') + bytes(job.peak)),
         html('td', {class: 'number', 'data-title': 'Limit'}, job.limit === null ? 'none' : bytes(job.limit)),
         html('td', {class: 'cause'}, breakable(job.cause))));
     /** @param {Job[]} shown */

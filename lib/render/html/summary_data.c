@@ -21,12 +21,13 @@ static json_t *job_of(const struct digest *digest)
     /* With no limit of its own, a job has its node's. */
     bool has_limit = digest->limit != digest->machine_memory;
 
-    return json_pack(
-        "{s:o,s:o,s:o,s:s,s:b,s:o,s:o,s:o}", "id", json_text(job_name(&digest->job).text), "array",
-        json_text(digest->job.array_job), "name", json_text(digest->job.name), "outcome",
-        digest->outcome, "has_failed", trigger_is_failure(digest->trigger), "peak",
-        json_whole(digest->peak), "limit", has_limit ? json_whole(digest->limit) : json_null(),
-        "cause", json_text(summary_say_cause(digest).text));
+    return json_pack("{s:o,s:o,s:o,s:s,s:b,s:o,s:b,s:o,s:o}", "id",
+                     json_text(job_name(&digest->job).text), "array",
+                     json_text(digest->job.array_job), "name", json_text(digest->job.name),
+                     "outcome", digest->outcome, "has_failed", trigger_is_failure(digest->trigger),
+                     "peak", json_whole(digest->peak), "went_on", digest->went_on, "limit",
+                     has_limit ? json_whole(digest->limit) : json_null(), "cause",
+                     json_text(summary_say_cause(digest).text));
 }
 
 json_t *data_of_summary(const struct summary *summary)

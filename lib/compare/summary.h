@@ -3,8 +3,8 @@
  *     a verdict -> a digest, for each job -> groups of failures that one piece of advice serves
  *
  * A digest points into no record, so that only a few jobs need be in memory at a time. */
-#ifndef MALT_DUMP_DIAGNOSE_SUMMARY_H
-#define MALT_DUMP_DIAGNOSE_SUMMARY_H
+#ifndef MALT_DUMP_COMPARE_SUMMARY_H
+#define MALT_DUMP_COMPARE_SUMMARY_H
 
 #include "lib/diagnose/verdict.h"
 

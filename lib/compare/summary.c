@@ -1,4 +1,4 @@
-#include "lib/diagnose/summary.h"
+#include "lib/compare/summary.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "lib/diagnose/change.h"
+#include "lib/compare/change.h"
 
 #include <math.h>
 #include <stdlib.h>

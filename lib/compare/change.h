@@ -1,6 +1,6 @@
 /* What grew between two dumps, of one job or of two. */
-#ifndef MALT_DUMP_DIAGNOSE_CHANGE_H
-#define MALT_DUMP_DIAGNOSE_CHANGE_H
+#ifndef MALT_DUMP_COMPARE_CHANGE_H
+#define MALT_DUMP_COMPARE_CHANGE_H
 
 #include "lib/diagnose/verdict.h"
 
