@@ -10,7 +10,7 @@
 #include "lib/base/number.h"
 
 enum { FIRST_WIDENED_INTERVAL = 16, MAX_WIDENINGS_AT_ONCE = 48 };
-enum { FILTER_BYTES_PER_SAMPLE = 64, PREFETCH_DISTANCE = 24 };
+enum { FILTER_BYTES_PER_SAMPLE = 64, PREFETCH_DISTANCE = 8 };
 
 const uint8_t blocks_patterns[64] = {
     0x0f, 0x17, 0x27, 0x47, 0x87, 0x1b, 0x2b, 0x4b, 0x8b, 0x33, 0x53, 0x93, 0x63, 0xa3, 0xc3, 0x1d,
@@ -83,6 +83,17 @@ void blocks_unindex(uintptr_t address, uint32_t id)
     __atomic_store_n(&image.filter[hash >> shift], bits, __ATOMIC_RELAXED);
 }
 
+/* For an address that will soon be looked up: an exact index is far larger than any cache. A run of
+ * its slots often reaches into the next cache line. GCC drops a call of a function that only
+ * prefetches. */
+static ALWAYS_INLINE void prefetch(uintptr_t address)
+{
+    const char *home = (const char *)index_home(&agent.block_index, hash_address(address));
+
+    __builtin_prefetch(home);
+    __builtin_prefetch(home + 64);
+}
+
 void blocks_attach(uint32_t id)
 {
     uintptr_t address = blocks_get(id)->address;
@@ -91,7 +102,7 @@ void blocks_attach(uint32_t id)
     blocks_get(id)->state = BLOCK_HEAP;
     blocks_index(address, id);
     /* A growing heap advances in even strides. */
-    blocks_prefetch(2 * address - agent.last_address);
+    prefetch(address + PREFETCH_DISTANCE * (address - agent.last_address));
     agent.last_address = address;
     /* A slot's block that realloc has moved away is no longer at that address. */
     if (slot && slot->state != SLOT_LISTED && !slots_change(slot, SLOT_IDLE, SLOT_LISTED))
@@ -195,7 +206,7 @@ void blocks_make_room(void)
         agent.interval = agent.interval ? 2 * agent.interval : FIRST_WIDENED_INTERVAL;
         agent.header->status.interval = agent.interval;
         for (uint32_t id = 0; id < blocks->count; id++) {
-            blocks_prefetch(blocks_get(min(id + PREFETCH_DISTANCE, blocks->count - 1))->address);
+            prefetch(blocks_get(min(id + PREFETCH_DISTANCE, blocks->count - 1))->address);
             thin(id);
         }
     }

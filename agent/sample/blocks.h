@@ -43,12 +43,6 @@ static inline struct ledger_block *blocks_get(uint32_t id)
     return (struct ledger_block *)agent.sections[LEDGER_BLOCKS].items + id;
 }
 
-/* For an address that will soon be looked up: an exact index is far larger than any cache. */
-static inline void blocks_prefetch(uintptr_t address)
-{
-    __builtin_prefetch(index_home(&agent.block_index, hash_address(address)));
-}
-
 /* If the table is full, widens the interval and drops samples until a quarter of it is free. */
 void blocks_make_room(void);
 
