@@ -9,7 +9,7 @@
 #include "agent/sample/stacks.h"
 #include "lib/base/number.h"
 
-enum { FIRST_WIDENED_INTERVAL = 16, MAX_WIDENINGS_AT_ONCE = 48 };
+enum { FIRST_WIDENED_INTERVAL = 64, MAX_WIDENINGS_AT_ONCE = 48 };
 enum { FILTER_BYTES_PER_SAMPLE = 64, PREFETCH_DISTANCE = 8 };
 
 const uint8_t blocks_patterns[64] = {

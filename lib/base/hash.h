@@ -23,10 +23,12 @@ static inline uint64_t hash_text(uint64_t hash, const char *text)
     return hash_bytes(hash, text, strlen(text) + 1);
 }
 
-/* One instruction, for the agent's fast path. */
+/* One instruction, for the agent's fast path. A heap's addresses advance by a multiple of 16, where
+ * the golden ratio bunches them. For the usual strides, this factor's continued fraction has no
+ * term above 15. */
 static inline uint32_t hash_address(uintptr_t address)
 {
-    return (uint32_t)address * 0x9e3779b1U;
+    return (uint32_t)address * 0x69d68b03U;
 }
 
 #endif
