@@ -60,7 +60,9 @@ static inline void set_repeating(bool is_repeating)
 
 static inline struct ledger_slot *find_slot(const struct repeater *own, uintptr_t address)
 {
-    for (struct ledger_slot *slot = own->slots; slot < own->slots + own->slot_count; slot++)
+    struct ledger_slot *slot = own->slots;
+
+    for (uint32_t left = own->slot_count; left > 0; left--, slot++)
         if (slot->address == address)
             return slot;
     return NULL;
@@ -68,7 +70,9 @@ static inline struct ledger_slot *find_slot(const struct repeater *own, uintptr_
 
 static inline struct site *find_site(struct repeater *own, const struct registers *caller)
 {
-    for (struct site *site = own->sites; site < own->sites + own->site_count; site++)
+    struct site *site = own->sites;
+
+    for (uint32_t left = own->site_count; left > 0; left--, site++)
         if (walk_would_repeat(&site->trail, caller))
             return site;
     return NULL;

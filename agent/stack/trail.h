@@ -13,10 +13,12 @@ struct trail_word {
 
 struct trail {
     struct registers start;
-    struct trail_word *words; /* those of the thread's own stack, and then an interpreter's */
-    uintptr_t script_thread;  /* the interpreter's state of this thread, or 0 if none was read */
+    /* Those of the thread's own stack, and then an interpreter's. Each run is closed by a word that
+     * never holds. */
+    struct trail_word *words;
+    uintptr_t script_thread; /* the interpreter's state of this thread, or 0 if none was read */
     uint32_t unloads;
-    uint16_t native_count, count, capacity;
+    uint16_t count, capacity;
     bool needs_fp;
     bool is_broken; /* the walk depended on something that it could not note */
 };
@@ -29,12 +31,21 @@ static inline void trail_note(struct trail *trail, uintptr_t address, uintptr_t 
         trail->is_broken = true;
 }
 
-/* Stops at the first difference, so it reads a word only through pointers that still hold. */
-static inline bool trail_words_hold(const struct trail_word *word, const struct trail_word *end)
+static inline void trail_close_run(struct trail *trail)
 {
-    while (word < end && *word->address == word->value)
-        word++;
-    return word == end;
+    trail_note(trail, (uintptr_t)&kernel_page_size, 0);
+}
+
+/* Returns the next run, or NULL if a word of this one has changed. It stops at the first
+ * difference, so it reads a word only through pointers that still hold. */
+static inline const struct trail_word *trail_follow_run(const struct trail_word *word)
+{
+    for (;; word += 4) {
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; i++)
+            if (*word[i].address != word[i].value)
+                return word[i].address == &kernel_page_size ? word + i + 1 : NULL;
+    }
 }
 
 #endif

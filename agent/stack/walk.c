@@ -324,8 +324,7 @@ uint32_t walk_trail(const struct registers *start, struct trail *trail, bool *cu
     rules_end_walk();
     trail->start = *start;
     trail->unloads = agent.unloads_seen;
-    if (!trail->script_thread)
-        trail->native_count = trail->count;
+    trail_close_run(trail);
     trail->is_broken |= !trail->script_thread && runtime_takes_main_frames();
     return depth;
 }

@@ -18,14 +18,15 @@ uint32_t walk_trail(const struct registers *start, struct trail *trail, bool *cu
 /* Whether a walk would find what it did for this thread's trail. Needs no guard. */
 static inline bool walk_would_repeat(const struct trail *trail, const struct registers *start)
 {
-    const struct trail_word *scripts = trail->words + trail->native_count;
+    if (trail->start.pc != start->pc || trail->start.sp != start->sp ||
+        (trail->needs_fp && trail->start.fp != start->fp) ||
+        trail->unloads != __atomic_load_n(&image.unloads, __ATOMIC_RELAXED))
+        return false;
 
-    return trail->start.pc == start->pc && trail->start.sp == start->sp &&
-           (!trail->needs_fp || trail->start.fp == start->fp) &&
-           trail->unloads == __atomic_load_n(&image.unloads, __ATOMIC_RELAXED) &&
-           trail_words_hold(trail->words, scripts) &&
-           (!trail->script_thread || (runtime_steady_thread() == trail->script_thread &&
-                                      trail_words_hold(scripts, trail->words + trail->count)));
+    const struct trail_word *scripts = trail_follow_run(trail->words);
+
+    return scripts && (!trail->script_thread || (runtime_steady_thread() == trail->script_thread &&
+                                                 trail_follow_run(scripts)));
 }
 
 #endif

@@ -65,7 +65,7 @@ uint32_t runtime_frames(uint32_t *frames, uint32_t capacity, bool *cut, struct t
     reading.frames = frames;
     reading.trail = trail;
     if (trail) {
-        trail->native_count = trail->count;
+        trail_close_run(trail);
         trail->script_thread = runtime_steady_thread();
     }
     guard_call_on_own_stack(read_frames, &reading);
