@@ -11,7 +11,6 @@
 
 #include "agent/process/next.h"
 #include "agent/sample/repeats.h"
-#include "agent/sample/sampler.h"
 
 /* What pthread_atfork calls, but weak. */
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
@@ -49,13 +48,9 @@ static void in_child(void)
         regions_replace_shared();
         agent.phase = AGENT_STOPPED;
         image.mode = IMAGE_OFF;
-        return;
+    } else if (agent.pid && agent.pid != image.forked_pid) {
+        memset(&agent, 0, sizeof agent); /* the kernel did not */
     }
-    if (!image.kernel_wipes && image.has_state)
-        memset(&agent, 0, sizeof agent);
-    image.has_state = false;
-    image.filter = EMPTY_FILTER;
-    sampler_after_fork();
 }
 
 void fork_watch(void)

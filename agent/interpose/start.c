@@ -1,32 +1,46 @@
 /* The constructor. The first allocation may come before it, and then calls agent_start itself. */
 #include <errno.h>
+#include <link.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "agent/interpose/exit.h"
 #include "agent/interpose/fork.h"
 #include "agent/interpose/new.h"
 #include "agent/interpose/signals.h"
 #include "agent/os/clean_pages.h"
-#include "agent/os/symbols.h"
+#include "agent/process/next.h"
 #include "agent/sample/recording.h"
 #include "agent/sample/stack_watch.h"
 #include "agent/stack/runtimes/runtime.h"
 #include "agent/stack/runtimes/settings.h"
 
-/* The kernel counts a process's pages only to within a quarter of a MiB, so the agent had best add
- * less to a script than to the script's commands. A step's own task therefore gives back the pages
- * of its first files that loading them has touched. Most are not needed again. */
+static int release_file(struct dl_phdr_info *file, size_t size, void *pagemap)
+{
+    (void)size;
+    for (size_t left = file->dlpi_phnum; left > 0 && file->dlpi_addr != getauxval(AT_SYSINFO_EHDR);
+         left--) {
+        const Elf64_Phdr *segment = &file->dlpi_phdr[left - 1];
+
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
+            clean_pages_release(*(int *)pagemap, file->dlpi_addr + segment->p_vaddr,
+                                segment->p_filesz);
+    }
+    return 0;
+}
+
+/* The kernel kills the process with most pages, and counts them only to within a quarter of a MiB.
+ * So the agent had best add less to a script than to the script's commands. A step's own task gives
+ * back the pages of its files that loading them has touched. Most are not needed again. */
 static void release_loading_pages(void)
 {
-    enum { FIRST_FILES = 6, FILE_BYTES = 2 << 20 };
-    const struct link_map *file = symbols_first_file();
     uint64_t mask = kernel_block_signals();
     int pagemap = clean_pages_open(image.pid);
 
-    for (int i = 0; pagemap >= 0 && file && i < FIRST_FILES; i++, file = file->l_next)
-        clean_pages_release(pagemap, file->l_addr, FILE_BYTES);
-    if (pagemap >= 0)
+    if (pagemap >= 0) {
+        NEXT(dl_iterate_phdr)(release_file, &pagemap);
         kernel_close(pagemap);
+    }
     kernel_restore_signals(mask);
 }
 
@@ -43,7 +57,7 @@ __attribute__((constructor)) static void finish_starting(void)
     fork_watch();
     runtime_detect();
     runtime_settings_write(image.heap_settings, sizeof image.heap_settings);
-    if (image.has_state && agent.header) /* an earlier constructor's allocation was a sample */
+    if (agent.header) /* an earlier constructor's allocation was a sample */
         memcpy(agent.header->settings, image.heap_settings, sizeof image.heap_settings);
     new_wrap_operators();
     exit_watch();

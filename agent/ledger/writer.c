@@ -97,8 +97,7 @@ bool ledger_create(void)
 
 struct ledger_header *ledger_of_this_process(void)
 {
-    struct ledger_header *header =
-        image.has_state ? __atomic_load_n(&agent.header, __ATOMIC_ACQUIRE) : NULL;
+    struct ledger_header *header = __atomic_load_n(&agent.header, __ATOMIC_ACQUIRE);
 
     return header && agent.pid == kernel_pid() ? header : NULL;
 }

@@ -7,10 +7,11 @@
 #include <unistd.h>
 
 #include "agent/os/kernel.h"
+#include "lib/base/number.h"
 #include "lib/base/text.h"
 
 /* The agent maps up to half a MiB, which is no great part of more than this. */
-enum { SMALL_PROCESS_BYTES = 8 << 20, SMALLEST_PAGE = 4096 };
+enum { SMALL_PROCESS_BYTES = 8 << 20, PAGES_AT_ONCE = 64 };
 
 #define PAGEMAP_IS_OF_FILE ((uint64_t)1 << 61)
 
@@ -27,10 +28,9 @@ int clean_pages_open(pid_t pid)
                : -1;
 }
 
-static void release_window(int pagemap, uintptr_t start)
+static void release_pages(int pagemap, uintptr_t start, size_t count)
 {
-    uint64_t entries[FAULT_AROUND_BYTES / SMALLEST_PAGE];
-    size_t count = FAULT_AROUND_BYTES / kernel_page_size;
+    uint64_t entries[PAGES_AT_ONCE];
     long size = (long)(count * sizeof *entries);
 
     if (syscall(SYS_pread64, pagemap, entries, size, start / kernel_page_size * sizeof *entries) !=
@@ -47,6 +47,9 @@ static void release_window(int pagemap, uintptr_t start)
 
 void clean_pages_release(int pagemap, uintptr_t start, size_t size)
 {
-    for (size_t at = 0; at < size; at += FAULT_AROUND_BYTES)
-        release_window(pagemap, start + at);
+    uintptr_t end = (start + min(size, SMALL_PROCESS_BYTES)) / kernel_page_size;
+
+    for (uintptr_t page = round_up(start, kernel_page_size) / kernel_page_size; page < end;
+         page += PAGES_AT_ONCE)
+        release_pages(pagemap, page * kernel_page_size, min(end - page, PAGES_AT_ONCE));
 }

@@ -11,14 +11,12 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* The kernel maps this much of a file around the page that faults. */
-enum { FAULT_AROUND_BYTES = 64 << 10 };
-
 /* A descriptor for the next function, which the caller closes. -1 unless this is the process with
  * that pid, is small, and has one thread. Signals must be blocked until the pages are released. */
 int clean_pages_open(pid_t pid);
 
-/* The range may hold anything: only pages that the kernel says are a file's are released. */
+/* The range must lie within a loaded file's segment: pages that a driver has put in a mapping pass
+ * for a file's too, and would not come back. Pages that have been written to are left. */
 void clean_pages_release(int pagemap, uintptr_t start, size_t size);
 
 #endif

@@ -45,9 +45,17 @@ static bool describe(const struct link_map *library, const Elf64_Phdr *segments,
     }
     if (address < code->start || address >= code->end)
         return false;
-    for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++)
+    for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+        uintptr_t start = code->bias + segment->p_vaddr;
+
         if (segment->p_type == PT_NOTE)
             find_build_id(code, segment);
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) &&
+            code->unwind_table - start < segment->p_filesz) {
+            code->unwind_segment[0] = start;
+            code->unwind_segment[1] = start + segment->p_filesz;
+        }
+    }
     return true;
 }
 

@@ -11,9 +11,10 @@
 /* The executable part of a loaded ELF file. */
 struct code {
     uintptr_t start, end;
-    uintptr_t bias;         /* load address less file address */
-    uintptr_t unwind_table; /* .eh_frame_hdr, or 0 */
-    const char *path;       /* as the loader has it: "" for the program itself */
+    uintptr_t bias;              /* load address less file address */
+    uintptr_t unwind_table;      /* .eh_frame_hdr, or 0 */
+    uintptr_t unwind_segment[2]; /* the segment that it is in, unless that is writable */
+    const char *path;            /* as the loader has it: "" for the program itself */
     const uint8_t *build_id;
     uint32_t build_id_size;
 };

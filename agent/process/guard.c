@@ -7,7 +7,6 @@
 
 #include "agent/os/kernel.h"
 #include "agent/process/state.h"
-#include "lib/base/clock.h"
 
 enum { UNLOCKED, LOCKED, CONTENDED };
 enum { SPINS = 200, WAIT_NS = 100 * 1000 * 1000, WAITS_BEFORE_GIVING_UP = 100 };
@@ -57,13 +56,12 @@ static void unlock(void)
 
 static SLOW_PATH void begin_process(void)
 {
-    uint64_t now = clock_now_us();
+    uint64_t now = kernel_now_us();
 
-    image.has_state = true;
     agent.pid = kernel_pid();
     agent.started_us = agent.pid == image.forked_pid ? image.started_us : now;
     agent.interval = image.settings.interval;
-    agent.random = hash_word(hash_word(clock_read_us(CLOCK_REALTIME), (uint64_t)agent.pid), now);
+    agent.random = hash_word(hash_word((uintptr_t)&now, (uint64_t)agent.pid), now);
 }
 
 static inline bool call(void (*work)(void *), void *argument, bool blocks_signals)

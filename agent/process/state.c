@@ -13,7 +13,7 @@
 #include "lib/system/self.h"
 
 struct agent_process agent;
-struct agent_image image = {EMPTY_FILTER};
+struct agent_image image = {agent.filters + 32 - FIRST_FILTER_BITS};
 char container_path[1024];
 __thread struct agent_thread thread __attribute__((tls_model("initial-exec")));
 

@@ -36,22 +36,7 @@ struct known_release {
 };
 
 struct agent_process {
-    int lock;
-    uint32_t lock_turns;
-    pid_t pid;
-
-    enum agent_phase phase;
-    enum { UNWINDER_UNTRIED, UNWINDER_OPEN, UNWINDER_WITHDRAWN } unwinder;
-    bool checks_results; /* every call's result is looked at, not only the sampled ones' */
-    uint64_t interval;
-    uint64_t random;
-    uint64_t draws;
-    uint64_t call_count;
-
-    /* Never moves once set, so exit paths and signal handlers may use it without the guard. */
-    struct ledger_header *header;
     char ledger_path[LEDGER_PATH_SIZE];
-    uint64_t started_us;
     uint64_t now_us; /* since started_us, as of this guarded call */
     uint64_t tick;   /* when the slots were last listed; read without the guard, like now_us */
     uint64_t shared_bytes, private_bytes, measured_bytes; /* of the tables */
@@ -83,6 +68,24 @@ struct agent_process {
     struct known_release releases[1 << RELEASE_BITS];
 
     uint32_t frames[LEDGER_MAX_DEPTH];
+
+    /* A process that takes no sample touches only these and the first filter, so they lie together.
+     */
+    int lock;
+    uint32_t lock_turns;
+    pid_t pid;
+
+    enum agent_phase phase;
+    enum { UNWINDER_UNTRIED, UNWINDER_OPEN, UNWINDER_WITHDRAWN } unwinder;
+    bool checks_results; /* every call's result is looked at, not only the sampled ones' */
+    uint64_t interval;
+    uint64_t random;
+    uint64_t draws;
+    uint64_t call_count;
+
+    /* Never moves once set, so exit paths and signal handlers may use it without the guard. */
+    struct ledger_header *header;
+    uint64_t started_us;
     _Alignas(FILTER_SLACK) uint8_t filters[FILTERS_SIZE];
 } __attribute__((aligned(ARCH_LARGEST_PAGE)));
 
@@ -99,8 +102,6 @@ struct agent_thread {
     uintptr_t stack_low, stack_top; /* its own stack, as far as it is known to be readable */
     struct stack_reference creator; /* the call of pthread_create */
     uint64_t random;
-    /* Of the opening: see sample/sampler.c. */
-    uint32_t opening_left, opening_pick, picked_weight;
     uint64_t sampled_us;
     struct repeater *repeater;
     uint32_t uncounted_calls;
@@ -109,18 +110,14 @@ struct agent_thread {
     bool armed, sees_every_call, busy, starting, is_repeating;
     /* Makes all of the agent's thread-local storage a multiple of 64 bytes. The loader rounds its
      * total up to that, and the program's libraries may need what is left over. */
-    char unused[24];
+    char unused[40];
 };
 
 /* Set at start-up, and inherited by forked children. */
 struct agent_image {
-    /* Within agent.filters, or the empty one. Its low five bits are how far a hash is shifted to
+    /* Within agent.filters. Its low five bits are how far a hash is shifted to
      * index it, so that free gets both with one load. */
     uint8_t *filter;
-    /* A page fault costs a short command more than all else that the agent does. So `agent` is not
-     * even read until it has been written to. */
-    _Alignas(FILTER_SLACK) uint8_t empty_filter[FILTER_SLACK + 1];
-    bool has_state, has_opened;
     enum { IMAGE_UNSTARTED, IMAGE_OFF, IMAGE_ON } mode;
     pid_t pid;        /* of the process that was executed */
     pid_t forked_pid; /* of this process, unless it came from vfork or a raw clone */
@@ -135,8 +132,6 @@ struct agent_image {
     char heap_settings[sizeof((struct ledger_header *)0)->settings];
     char spool[SPOOL_PATH_SIZE];
 };
-
-#define EMPTY_FILTER (image.empty_filter + FILTER_SLACK - 1)
 
 /* The host's path of the container's image that we run in, if any. */
 extern INTERNAL char container_path[1024];

@@ -31,7 +31,7 @@ static unsigned filter_shift(void)
 bool blocks_open(void)
 {
     agent.free_block = NO_BLOCK;
-    image.filter = agent.filters + 32 - FIRST_FILTER_BITS;
+    image.filter = agent.filters + 32 - FIRST_FILTER_BITS; /* it may have been a parent's */
     if (!filter_is_kept())
         memset(image.filter, 0xff, agent_filter_size());
     return index_open(&agent.block_index);

@@ -20,8 +20,8 @@ enum { FULL_SAMPLES = 64, MAX_THINNING = 10 };
 enum { LONGEST_PAUSE_US = MILLISECOND };
 #define LEAST_PROBABILITY (1.0F / 256)
 
-/* Learning a stack or an address uses a credit, and a repeat earns one. A thread that runs out is
- * not repeating itself, and stops trying for some samples. */
+/* Learning a stack or an address uses a credit, and a repeat earns one on average. A thread that
+ * runs out is not repeating itself, and stops trying for some samples. */
 enum { MAX_CREDIT = 256, RESTING_SAMPLES = 32 * MAX_CREDIT };
 
 struct site {
@@ -111,9 +111,7 @@ static inline int take(struct repeater *own, uintptr_t address, size_t size,
         return (int)site->thinning;
     }
     fill(slot, site, size);
-    if (site->probability == 1)
-        sampler_rewind();
-    else
+    if (site->probability < 1 || !sampler_rewind(size))
         sampler_draw(random);
     return REPEAT_IS_TAKEN;
 }

@@ -8,13 +8,6 @@
 #include "lib/base/number.h"
 
 enum { CERTAIN_INTERVALS = 20 }; /* a block of this many is missed twice in a billion */
-/* A process's first sample costs it a ledger, and the next few cost it a cold unwinder: together a
- * third of a short command's time. So of the samples that stand for its first OPENING_INTERVALS,
- * the opening, only one is kept, which stands for them all. Each has a chance in proportion to its
- * bytes, so there is no bias. A block of a quarter of the opening is an array, and is kept as it
- * is. */
-enum { OPENING_INTERVALS = 16, ARRAY_INTERVALS = OPENING_INTERVALS / 4 };
-
 enum { DRAWS_PER_LIMIT_CHECK = 8, COUNT_BATCHES = 256, LARGEST_COUNT_BATCH = 65536 };
 
 /* In (0, 1]. */
@@ -95,7 +88,7 @@ double sampler_thin(uint64_t size, double probability)
 
 static bool is_counting(void)
 {
-    return image.settings.call_target && agent.call_count < image.settings.call_target;
+    return agent.call_count < image.settings.call_target;
 }
 
 /* The fast path jumps to the allocator and never sees its result. That is safe while only large
@@ -121,7 +114,6 @@ void sampler_draw(uint64_t random)
 static void arm(void *unused)
 {
     (void)unused;
-    thread.picked_weight = 0;
     thread.interval = agent.interval;
     /* Seeded each time, since a forked child has its parent's thread. */
     thread.random = hash_word(thread.random, agent.random++);
@@ -136,62 +128,9 @@ static void arm(void *unused)
         count_down_from(0);
 }
 
-/* Arms the first thread that allocates, with no need of the guard. */
-static void begin_opening(void)
-{
-    image.has_opened = true;
-    if (small_requests_can_fail())
-        return;
-    thread.interval = image.settings.interval;
-    thread.random =
-        hash_word(hash_word(thread.random, image.started_us), (uint64_t)image.forked_pid);
-    thread.opening_left = (uint32_t)(OPENING_INTERVALS * thread.interval);
-    thread.opening_pick = (uint32_t)(sampler_random() % thread.opening_left);
-    thread.sees_every_call = false;
-    sampler_draw(sampler_random());
-}
-
-void sampler_after_fork(void)
-{
-    if (!(image.settings.duties & DUTY_THIN_START))
-        return;
-    image.has_opened = thread.armed = false;
-    thread.countdown = thread.opening_left = 0;
-}
-
-bool sampler_keeps_in_opening(size_t size)
-{
-    uint32_t left = thread.opening_left;
-
-    if (size >= ARRAY_INTERVALS * thread.interval) {
-        thread.opening_left = (uint32_t)excess(left, size);
-        return true;
-    }
-
-    struct float_state floats = arch_float_enter();
-    volatile uint64_t masked_size = max(size, 1);
-    volatile uint32_t weight =
-        (uint32_t)((double)masked_size / probability_at(thread.interval, masked_size));
-
-    arch_float_leave(floats);
-    thread.opening_left = (uint32_t)excess(left, weight);
-    if (thread.opening_left == 0)
-        return true;
-    if (thread.opening_pick >= thread.opening_left && thread.opening_pick < left) {
-        thread.picked_weight = weight;
-        return true;
-    }
-    sampler_draw(sampler_random());
-    return false;
-}
-
 double sampler_settle(uint64_t size)
 {
     double probability = probability_at(thread.interval, size);
-
-    if (thread.picked_weight)
-        probability *=
-            (double)thread.picked_weight / (double)(OPENING_INTERVALS * image.settings.interval);
 
     if (thread.interval != agent.interval)
         probability = sampler_thin(size, probability);
@@ -221,8 +160,6 @@ bool sampler_decides(size_t size)
     thread.countdown = image.mode == IMAGE_OFF ? UINT64_MAX : 0;
     if (thread.busy)
         return false;
-    if ((image.settings.duties & DUTY_THIN_START) && image.mode == IMAGE_ON && !image.has_opened)
-        begin_opening();
     if (!thread.armed && !guard_call(arm, NULL)) {
         if (agent.phase == AGENT_STOPPED)
             thread.countdown = UINT64_MAX; /* the lock is held for good */
@@ -233,7 +170,7 @@ bool sampler_decides(size_t size)
     if (thread.bytes_left <= size) {
         thread.countdown = 0;
         thread.armed = false; /* until the sample is settled */
-        return thread.opening_left == 0 || sampler_keeps_in_opening(size);
+        return true;
     }
     thread.bytes_left -= size;
     thread.countdown = thread.sees_every_call ? 0 : thread.bytes_left;

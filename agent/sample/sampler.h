@@ -14,9 +14,6 @@ static inline bool sampler_is_due(size_t size)
 /* Whether the allocation that was due is a sample. */
 bool sampler_decides(size_t size);
 
-/* Whether a sample in the process's opening is kept. */
-bool sampler_keeps_in_opening(size_t size);
-
 static inline bool sampler_takes(size_t size)
 {
     /* It is, if the countdown was drawn for nothing else. */
@@ -25,11 +22,8 @@ static inline bool sampler_takes(size_t size)
     thread.bytes_left = thread.countdown + size;
     thread.countdown = 0;
     thread.armed = false; /* until the sample is settled */
-    return LIKELY(thread.opening_left == 0) || sampler_keeps_in_opening(size);
+    return true;
 }
-
-/* In the child of a fork. */
-void sampler_after_fork(void);
 
 /* SplitMix64, with a state of the thread's own. */
 static inline uint64_t sampler_random(void)
@@ -47,11 +41,17 @@ float sampler_probability(uint64_t size);
 void sampler_draw(uint64_t random);
 
 /* In place of a draw, after a heap block that was certain to be a sample. That it was one says
- * nothing of the countdown before it, so that serves again. */
-static inline void sampler_rewind(void)
+ * nothing of the countdown before it, so that serves again. False if a signal handler has spoilt
+ * it. */
+static inline bool sampler_rewind(size_t size)
 {
-    thread.countdown = thread.sees_every_call ? 0 : thread.bytes_left;
+    uint64_t before = thread.bytes_left;
+
+    if (before - 1 >= size)
+        return false;
+    thread.countdown = thread.sees_every_call ? 0 : before;
     thread.armed = true;
+    return true;
 }
 
 /* The rest is for use inside guard_call. */

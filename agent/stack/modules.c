@@ -142,8 +142,10 @@ bool modules_find(uintptr_t address, struct loaded_module *module)
     if (!code_find(address, &code))
         return false;
     *module = (struct loaded_module){
-        code.start,          code.end,         code.unwind_table, code.path[0] ? code.bias : 0,
-        signature_of(&code), agent.lock_turns, list(&code)};
+        code.start,          code.end,
+        code.unwind_table,   code.path[0] ? code.bias : 0,
+        signature_of(&code), agent.lock_turns,
+        list(&code),         {code.unwind_segment[0], code.unwind_segment[1]}};
     loaded = table_append(&agent.loaded_modules, 1);
     if (loaded)
         *loaded = *module;

@@ -11,6 +11,7 @@ struct loaded_module {
     uint64_t signature;
     uint32_t checked_turn; /* of the guard, when it was last found to be still loaded */
     uint32_t first_frame;  /* 0 if the ledger had no room for it */
+    uintptr_t unwind_segment[2];
 };
 
 bool modules_open(void);

@@ -4,11 +4,15 @@
 
 #include "agent/os/clean_pages.h"
 #include "agent/process/state.h"
+#include "agent/stack/modules.h"
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
+#include "lib/base/number.h"
 
-/* A test is a system call, and a page that has just passed one is mapped and stays so. */
+/* A test is a system call. A page that has just passed one is mapped, and is taken to stay so. */
 enum { TRUSTED_US = 10 * MILLISECOND };
+
+/* The kernel maps this much of a file around the page that faults. */
+enum { FAULT_AROUND_BYTES = 64 << 10 };
 
 static void forget_pages(void)
 {
@@ -33,21 +37,22 @@ bool unwind_data_can_read(uintptr_t address, size_t size)
 
 void unwind_data_release(uintptr_t unwinder, size_t unwinder_size)
 {
-    uintptr_t *pages = agent.unwind_pages;
-
-    int pagemap = clean_pages_open(image.forked_pid);
+    const struct loaded_module *modules = agent.loaded_modules.items;
+    int pagemap = agent.threads.count ? -1 : clean_pages_open(image.forked_pid);
 
     agent.keeps_unwind_pages = pagemap < 0;
     if (pagemap < 0)
         return;
-    for (size_t i = 0; i < ARRAY_LENGTH(agent.unwind_pages); i++) {
-        uintptr_t window = pages[i] / FAULT_AROUND_BYTES;
+    for (const struct loaded_module *module = modules;
+         module < modules + agent.loaded_modules.count; module++) {
+        uintptr_t start = max(module->unwind_table / FAULT_AROUND_BYTES * FAULT_AROUND_BYTES,
+                              module->unwind_segment[0]);
 
-        if (window)
-            clean_pages_release(pagemap, window * FAULT_AROUND_BYTES, FAULT_AROUND_BYTES);
-        for (size_t other = i; window && other < ARRAY_LENGTH(agent.unwind_pages); other++)
-            pages[other] = pages[other] / FAULT_AROUND_BYTES == window ? 0 : pages[other];
+        /* Any other may have been unloaded. */
+        if (module->checked_turn == agent.lock_turns)
+            clean_pages_release(pagemap, start, excess(module->unwind_segment[1], start));
     }
     clean_pages_release(pagemap, unwinder, unwinder_size);
     kernel_close(pagemap);
+    forget_pages();
 }

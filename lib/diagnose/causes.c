@@ -271,11 +271,12 @@ static uint64_t still_wanted(const struct account *account)
 struct finding find_own_share(const struct account *account, const struct finding *leading)
 {
     uint64_t ours = account->by_kind[POOL_OURS];
-    /* With any other cause, the arrays say nothing of how much was still to come. */
+    /* Only beside plain data, or workers that have settled, do the arrays say how much was still to
+     * come. Ranks may have yet to begin. */
     bool is_settled =
-        leading &&
-        (leading->cause == CAUSE_TOO_SMALL ||
-         (leading->cause == CAUSE_REPLICATED && leading->recent <= account->total / NOISE_SHARE));
+        leading && (leading->cause == CAUSE_TOO_SMALL ||
+                    (leading->cause == CAUSE_REPLICATED && leading->remedy.kind == REMEDY_WORKERS &&
+                     !leading->is_growing && leading->recent <= account->total / NOISE_SHARE));
     uint64_t wanted = is_settled ? still_wanted(account) : 0;
     struct finding finding = {CAUSE_OWN_SHARE,
                               {REMEDY_UNWATCHED},

@@ -48,8 +48,6 @@ static bool has_site_without_owner(const struct verdict *verdict)
 static void note_gaps(struct verdict *verdict)
 {
     const struct account *account = &verdict->account;
-    /* A process may have no ledger until it has allocated about a third of this. */
-    uint64_t too_much_to_miss = clamp(account->view.dump->limit.bytes / 128, 8 * MIB, 48 * MIB);
     uint32_t relevant = GAP_DAMAGED | GAP_NO_SPACE | GAP_STALLED |
                         (has_site_without_owner(verdict) ? GAP_STACKS_FULL | GAP_DEEP_STACKS : 0);
 
@@ -64,7 +62,7 @@ static void note_gaps(struct verdict *verdict)
                 (holder == account->holders || holder->held >= account->total / NOISE_SHARE))
                 verdict_add_note(verdict, (struct note){NOTE_GAP, gap, process});
         if (!process->has_ledger && !process->gaps && !process->forked &&
-            unknown >= max(account->total / NOTABLE_SHARE, too_much_to_miss))
+            unknown >= max(account->total / NOTABLE_SHARE, 8 * MIB))
             verdict_add_note(verdict, (struct note){NOTE_NO_PROFILE, 0, process});
     }
     if (account->view.dump->unlisted_processes)

@@ -127,8 +127,7 @@ static struct agent_settings settings_for(const struct plan *plan)
     for (int i = 0; i < PROCESS_LEVEL_COUNT; i++)
         if (level_is_set(options->process_levels[i]))
             settings.duties |= DUTY_KEEP_LEDGER;
-    if (options->sample == SAMPLE_AUTOMATIC && !(settings.duties & DUTY_KEEP_LEDGER))
-        settings.duties |= DUTY_THIN_START;
+
     if (level_is_set(options->process_levels[LEVEL_STACK]))
         settings.duties |= DUTY_WATCH_STACKS;
     if (proc_read_setting("vm/overcommit_memory") == STRICT_OVERCOMMIT)

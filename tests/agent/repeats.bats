@@ -41,6 +41,11 @@ through() {
     expect_ledger "$(through first) | map(.bytes) | add == 200 * 100000"
 }
 
+@test "a signal handler that maps memory in the loop does not end the sampling" {
+    recorded 4096 "$SUBJECT" interrupted
+    expect_ledger "$(through second) | map(.bytes) | add == 100000"
+}
+
 @test "a buffer that grows in place has its last size, after a refusal too" {
     recorded 4096 "$SUBJECT" growing
     expect_ledger '.stacks | max_by(.bytes) | .bytes == 100000 + 16 * 200000 and .count == 1 and (.calls | near(200000; 0.5))'

@@ -2,10 +2,13 @@
  * prints the same with and without the agent. Its libraries lie beside it. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <spawn.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -263,6 +266,29 @@ static void own_lzma(void)
     puts("its own");
 }
 
+/* Pages of a file, mapped all around a library, stand in for a driver's, which cannot be faulted
+ * back in. */
+static void neighbours(void)
+{
+    int fd = open("/proc/self/exe", O_RDONLY);
+    volatile char *pages[200];
+    struct rusage before;
+    struct rusage after;
+    void *library = NULL;
+
+    for (size_t i = 0; i < LENGTH(pages); i++) {
+        library = i == LENGTH(pages) / 2 ? open_library("libplugin.so", 0) : library;
+        pages[i] = mmap(NULL, PAGE, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
+    }
+    call(library, "plugin_allocate");
+    getrusage(RUSAGE_SELF, &after);
+    getrusage(RUSAGE_SELF, &before);
+    for (size_t i = 0; i < LENGTH(pages); i++)
+        CHECK(pages[i][1] == 'E');
+    getrusage(RUSAGE_SELF, &after);
+    printf("%ld faults\n", after.ru_minflt - before.ru_minflt);
+}
+
 static void before_constructors(void)
 {
     allocate();
@@ -272,18 +298,14 @@ __attribute__((used, section(".preinit_array"))) static void (*early)(void) = be
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {{"dlopen-loop", dlopen_loop},
-                                                {"lock-order", lock_order},
-                                                {"fork-loop", fork_loop},
-                                                {"spawning", spawning},
-                                                {"daemonising", daemonising},
-                                                {"tls-libraries", many_tls_libraries},
-                                                {"deep-binding", deep_binding},
-                                                {"sibling", sibling},
-                                                {"exceptions", exceptions},
-                                                {"own-lzma", own_lzma},
-                                                {"unseen-unloading", unseen_unloading},
-                                                {"static-tls", static_tls}};
+    static const struct scenario scenarios[] = {
+        {"dlopen-loop", dlopen_loop},   {"lock-order", lock_order},
+        {"fork-loop", fork_loop},       {"spawning", spawning},
+        {"daemonising", daemonising},   {"tls-libraries", many_tls_libraries},
+        {"deep-binding", deep_binding}, {"sibling", sibling},
+        {"neighbours", neighbours},     {"exceptions", exceptions},
+        {"own-lzma", own_lzma},         {"unseen-unloading", unseen_unloading},
+        {"static-tls", static_tls}};
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     return play(argc, argv, scenarios, LENGTH(scenarios));

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/mman.h>
 
 #include "program.h"
 
@@ -83,10 +84,31 @@ static void trading(void)
     }
 }
 
+static void map_briefly(int number)
+{
+    (void)number;
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): a system call */
+    munmap(mmap(NULL, SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), SIZE);
+}
+
+/* A handler's mmap may come at any instruction of the loop's. */
+static void interrupted(void)
+{
+    signal(SIGALRM, map_briefly);
+    ualarm(100, 100);
+    for (int round = 0; round < 50 * ROUNDS; round++)
+        free(first(SIZE));
+    ualarm(0, 0);
+    second(SIZE);
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
-        {"killed", killed}, {"leaking", leaking}, {"growing", growing}, {"trading", trading}};
+    static const struct scenario scenarios[] = {{"killed", killed},
+                                                {"leaking", leaking},
+                                                {"growing", growing},
+                                                {"trading", trading},
+                                                {"interrupted", interrupted}};
 
     return play(argc, argv, scenarios, LENGTH(scenarios));
 }

@@ -161,24 +161,6 @@ static FRAME void tenth(void)
     }
 }
 
-/* Children that keep so many bytes in small blocks, and then an array. They fail, so that their
- * ledgers are left. */
-static void short_lives(void)
-{
-    size_t bytes = strtoul(getenv("BYTES"), NULL, 10);
-    size_t array = strtoul(getenv("ARRAY"), NULL, 10);
-
-    for (size_t child = strtoul(getenv("COUNT"), NULL, 10); child > 0; child--) {
-        if (fork() == 0) {
-            for (size_t kept = 0; kept < bytes; kept += 64)
-                keep(malloc(64));
-            keep(array ? malloc(array) : NULL);
-            _exit(3);
-        }
-        wait(NULL);
-    }
-}
-
 /* Patches its own constants, which lie beside its unwind data, as a library of hooks might. */
 static void patched(void)
 {
@@ -195,10 +177,10 @@ static void patched(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"every-call", every_call},   {"mappings", mappings},     {"peak", peak},
-        {"threads", threads},         {"family", family},         {"exec", before_exec},
-        {"inlining", inlining},       {"odd-frames", odd_frames}, {"tenth", tenth},
-        {"short-lives", short_lives}, {"patched", patched}};
+        {"every-call", every_call}, {"mappings", mappings},     {"peak", peak},
+        {"threads", threads},       {"family", family},         {"exec", before_exec},
+        {"inlining", inlining},     {"odd-frames", odd_frames}, {"tenth", tenth},
+        {"patched", patched}};
 
     own_path = argv[0];
     return play(argc, argv, scenarios, LENGTH(scenarios));
