@@ -46,7 +46,7 @@ static void find_runtime_heap(struct search *search, struct finding *finding)
 
 static bool is_of_ended_threads(const struct pool *pool)
 {
-    return pool->kind == POOL_STACKS && pool->site &&
+    return pool->kind == POOL_STACKS && pool->site && pool->process &&
            pool->site->blocks > 2 * (uint64_t)pool->process->threads;
 }
 
