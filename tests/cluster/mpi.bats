@@ -21,7 +21,7 @@ exit 0
 SCRIPT
     await_jobs
     expect_equal "$(count_lines 'details: ' "$(<log)")" 1
-    expect_text "$(<log)" "on n2 hit its memory limit of 300 MiB.*killed: rank 3,.*Rank 3 held.*main ranks.c:$(site_line ranks.c extra)"
+    expect_text "$(<log)" "on n2 hit its memory limit of 300 MiB.*killed: rank 3,.*rank 3 held.*main ranks.c:$(site_line ranks.c extra)"
     report
     expect '.causes[0].kind == "imbalance" and [.ranks.outliers[].rank] == [3] and .ranks.count == 4'
     expect ".sites[] | select(.line == $(site_line ranks.c base)) | .per_process.count == 4 and .live_bytes == (40 | mib)"

@@ -282,7 +282,7 @@ SCRIPT
     start_srun --mem=400M --malt-dump=oom --malt-dump-on-exit "$PROGRAMS/brief_peak"
     wait_until test -s ready
     # An empty file reads as a missing one does. The mounts go with their cgroups.
-    find /sys/fs/cgroup -path '*/job_*' -name memory.peak -exec nsenter -m -t "$(<ready)" mount --bind /dev/null {} \;
+    find /sys/fs/cgroup -path '*stepd.scope/*' -name memory.peak -exec nsenter -m -t "$(<ready)" mount --bind /dev/null {} \;
     expect_equal "$(cat "$(node_root n1)/sys/fs/cgroup$(cut -d: -f3 "/proc/$(<ready)/cgroup")/../memory.peak")" ""
     release
     report
