@@ -41,10 +41,7 @@ static void mark_unseen(const struct plan *plan, bool is_unseen)
     int spool = spool_open(path, &err);
     if (spool < 0)
         return;
-    /* If we gave up on a step that is still here, its verdict is yet to come. */
-    if (is_unseen ||
-        faccessat(spool, spool_step_file(plan->job.step, SPOOL_STATE).text, F_OK, 0) < 0)
-        unlinkat(spool, name.text, 0);
+    unlinkat(spool, name.text, 0);
     if (is_unseen && symlinkat(plan->dir, spool, name.text) < 0)
         slurm_debug("malt-dump: cannot create %s in %s", name.text, path);
     /* A run of this job that lost its node may have left one. */
@@ -52,6 +49,21 @@ static void mark_unseen(const struct plan *plan, bool is_unseen)
     if (is_unseen)
         unlinkat(spool, name.text, 0);
     file_close(spool);
+}
+
+static bool is_still_running_here(const struct plan *plan)
+{
+    char path[SPOOL_PATH_SIZE];
+    struct error err;
+
+    spool_path(plan->options.spool, geteuid(), plan->job.id, path);
+    int spool = spool_open(path, &err);
+    bool is_running =
+        spool >= 0 &&
+        faccessat(spool, spool_step_file(plan->job.step, SPOOL_STATE).text, F_OK, 0) == 0;
+
+    file_close(spool);
+    return is_running;
 }
 
 static bool is_output_discarded(void)
@@ -89,8 +101,11 @@ static void at_srun_exit(int status, void *unused)
     (void)unused;
     for (size_t i = 0; getpid() == srun_pid && i < plan_count; i++) {
         bool has_nothing_to_say = status == 0 && !plans[i]->options.on_exit;
+        /* Asked first: a step that we gave up on may end just after we found no verdict. */
+        bool is_to_come = is_still_running_here(plans[i]);
 
-        if (has_nothing_to_say || (!is_output_discarded() && print_verdict(plans[i])))
+        if ((has_nothing_to_say || (!is_output_discarded() && print_verdict(plans[i]))) &&
+            !is_to_come)
             mark_unseen(plans[i], false);
     }
 }
