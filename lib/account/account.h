@@ -80,7 +80,9 @@ struct holder {
 /* Use was steady, and then rose faster than a scheduler's accounting looks. */
 struct burst {
     bool exists;
-    double began_s, lasted_s;
+    double steady_s; /* a time well before it: its blocks are requested before any reading shows
+                        them */
+    double lasted_s;
     uint64_t baseline;
 };
 

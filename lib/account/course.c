@@ -104,7 +104,9 @@ static struct burst find_burst(const struct dump *dump, double full_s)
             plateau_s >= fmax(2 * lasted_s, SHORTEST_PLATEAU_S) &&
             plateau_s >= fmin(full_s / LAST_STRETCH_SHARE, 10 * LONGEST_BURST_SECONDS) &&
             !is_staircase(dump, i, plateau_s))
-            return (struct burst){true, dump->approach[i].time_s, lasted_s, baseline};
+            return (struct burst){true,
+                                  dump->approach[i].time_s - fmax(lasted_s, SHORTEST_PLATEAU_S / 2),
+                                  lasted_s, baseline};
     }
     return (struct burst){0};
 }

@@ -210,7 +210,7 @@ static enum shape shape_of(const struct group *group, const struct account *acco
     bool is_collection = steps >= MIN_RISING_STEPS || is_of_records(group);
 
     /* A leak too may begin after a quiet start, but it does not come all at once. */
-    if (course->burst.exists && gained_since(group, dump, course->burst.began_s) > most_of_it &&
+    if (course->burst.exists && gained_since(group, dump, course->burst.steady_s) > most_of_it &&
         (!is_collection || course->burst.lasted_s < course->full_s / NOISE_SHARE))
         return SHAPE_BURST;
     for (size_t i = 0; i < ARRAY_LENGTH(course->marks_s); i++) {

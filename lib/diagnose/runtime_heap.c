@@ -131,9 +131,12 @@ struct finding heap_explain_own_limit(const struct account *account, const struc
 
 void heap_fit_to_request(struct finding *finding, uint64_t request)
 {
+    if (!finding->heap.is_guess)
+        return;
+
     uint64_t size = size_fitting(finding, request, BESIDE_LARGE_HEAP_SHARE);
 
-    if (finding->heap.is_guess && size > finding->runtime->reserve + finding->heap.held &&
+    if (size > finding->runtime->reserve + finding->heap.held &&
         (finding->cause == CAUSE_HEAP_LIMIT
              ? size > finding->each
              : !finding->each || size < finding->each || finding->runtime->is_hint))

@@ -170,7 +170,7 @@ static void spike(void)
 
     load_table(percent(60));
     /* A burst is short beside the calm before it, however slow the machine is. */
-    pause_ms(9000 + 5 * (size_t)clock() / (CLOCKS_PER_SEC / 1000));
+    pause_ms(3000 + 5 * (size_t)clock() / (CLOCKS_PER_SEC / 1000));
     burst(percent(80));
 }
 

@@ -197,6 +197,26 @@ static void add_agent(struct record *record, struct process *process, uint64_t o
     record->dumps->usage.shared += own / 4;
 }
 
+TEST(a_burst_includes_a_block_that_was_requested_before_the_last_level_reading)
+{
+    static const double readings[][2] = {{1, 120}, {3599, 120}, {3599.5, 160}, {3600, 200}};
+    struct record record = made_up_record(0, 200 * MIB);
+    struct process *process = made_up_process(&record, 0, "./app");
+
+    made_up_site(&record, process, "table", 120 * MIB, 120 * MIB, 1);
+    made_up_array(&record, process, "burst", 160 * MIB, 80 * MIB, 1);
+
+    struct site *burst = &process->sites[1];
+
+    memset(burst->history_kib, 0, (burst->history_length - 1) * sizeof *burst->history_kib);
+    *ARRAY_PUSH(burst->births_ms, burst->birth_count) = 3598990;
+    for (size_t i = 0; i < ARRAY_LENGTH(readings); i++)
+        *ARRAY_PUSH(record.dumps->approach, record.dumps->approach_length) =
+            (struct moment){readings[i][0], {.used = (uint64_t)readings[i][1] * MIB}};
+    judge(&record, 1);
+    assert_string_equal(kinds, "spike");
+}
+
 TEST(our_own_share_comes_first_only_if_the_job_lacked_no_more)
 {
     for (uint64_t size = 199 * MIB; size <= 203 * MIB; size += 4 * MIB) {
@@ -411,6 +431,7 @@ int main(void)
         cmocka_unit_test(more_than_the_node_has_becomes_fewer_tasks_per_node),
         cmocka_unit_test(copies_of_which_not_one_fits_are_not_called_replicated),
         cmocka_unit_test(shared_memory_comes_after_larger_private_mappings),
+        cmocka_unit_test(a_burst_includes_a_block_that_was_requested_before_the_last_level_reading),
         cmocka_unit_test(our_own_share_comes_first_only_if_the_job_lacked_no_more),
         cmocka_unit_test(beside_growth_our_own_share_is_named_only_if_it_is_notable),
         cmocka_unit_test(our_own_share_is_not_named_when_most_of_the_input_is_still_to_load),
