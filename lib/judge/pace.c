@@ -10,9 +10,9 @@ enum { LIMITS_SHARE_FAR = 1000, LIMITS_SHARE_NEAR = 300, KILLS_SHARE = 500 };
 enum { SURVEY_SHARE_CALM = 1400, SURVEY_SHARE_BUSY = 200, SURVEY_SHARE_AS_LIMIT = 70 };
 enum { SURVEY_SHARE_FLOODED = 10, SCAN_SHARE_FAR = 2000, SCAN_SHARE_NEAR = 200, BURST_US = 200000 };
 
-/* While nothing moves, the pauses grow with the number of processes. A survey takes about 15 us for
+/* While nothing moves, the pauses grow with the number of processes. A survey takes 15 to 30 us for
  * each, and a probe about 3 us. */
-enum { CALM_SURVEY_US_EACH = 40000, FAR_PROBE_US_EACH = 12000, NEAR_PROBE_US_EACH = 1100 };
+enum { CALM_SURVEY_US_EACH = 75000, FAR_PROBE_US_EACH = 16000, NEAR_PROBE_US_EACH = 1100 };
 
 /* How long the work has to wait, if it may take one part in `one_in` of the time. */
 static uint64_t budget_wait_us(struct pace *pace, enum work work, uint64_t one_in, uint64_t now_us)
