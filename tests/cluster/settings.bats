@@ -97,6 +97,22 @@ advised_memory() { jq -r '.request | ltrimstr("--mem=")' report.json; }
     expect_equal "$output" 55050.0
 }
 
+@test "a larger -Xmx or --max-old-space-size, after the runtime's own limit" {
+    at_heap_limit() {
+        rm -rf malt-dump-*
+        run ! srun --mem=600M --malt-dump=oom --malt-dump-profiles=0 "$@"
+        report
+        expect '.outcome == "heap-limit" and .causes[0].remedy.kind == "heap-size"'
+        setting=$(jq -r .causes[0].remedy.setting report.json)
+    }
+    local program='const kept = []; for (let i = 0; i < 12000; i++) kept.push(new Array(1000).fill(i + 0.5))'
+    at_heap_limit node --max-old-space-size=48 -e "$program"
+    finishes 600M node $setting -e "$program"
+    javac -J-Xint -J-XX:+UseSerialGC -d . "$TESTS_DIR/programs/Heaps.java"
+    at_heap_limit java -Xmx64m -XX:+UseSerialGC Heaps keep 100
+    finishes 600M java $setting -XX:+UseSerialGC Heaps keep 100
+}
+
 @test "--max-old-space-size with --mem" {
     local program='const kept = []; for (let i = 0; i < 20000; i++) kept.push(new Array(1000).fill(i + 0.5))'
     fails 150M '--max-old-space-size=[0-9]+' node -e "$program"
