@@ -39,15 +39,14 @@ int command_finish(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-/* JOB STEP SINCE WORKDIR FOLDER FALLBACK_FOLDER [SPOOL]. An srun from before an upgrade gives none.
- */
+/* JOB STEP SINCE WORKDIR FOLDER FALLBACK_FOLDER SPOOL */
 int command_verdict(int argc, char **argv)
 {
     struct error err;
 
-    if (argc != 7 && argc != 8)
+    if (argc != 8)
         return refuse(argv[0]);
-    int spool = argc == 8 ? spool_open(argv[7], &err) : -1;
+    int spool = spool_open(argv[7], &err);
     publish_verdict(&(struct publication){argv[1],
                                           argv[2],
                                           {argv[5], argv[6]},
