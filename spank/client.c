@@ -28,22 +28,28 @@ void client_prepare(void)
         setenv(ENV_WORKDIR, here, 0);
 }
 
+static int open_spool(const struct plan *plan)
+{
+    char path[SPOOL_PATH_SIZE];
+    struct error err;
+
+    spool_path(plan->options.spool, geteuid(), plan->job.id, path);
+    return spool_open(path, &err);
+}
+
 /* Inside a batch job the marker stands until the verdict is known to have been shown. If we are
  * killed, or mpirun has sent our output to /dev/null, the batch step's finisher shows it. */
 static void mark_unseen(const struct plan *plan, bool is_unseen)
 {
-    char path[SPOOL_PATH_SIZE];
     struct spool_name name;
-    struct error err;
 
-    spool_path(plan->options.spool, geteuid(), plan->job.id, path);
     text_format(name.text, sizeof name.text, SPOOL_RELAY_PREFIX "%s", plan->job.step);
-    int spool = spool_open(path, &err);
+    int spool = open_spool(plan);
     if (spool < 0)
         return;
     unlinkat(spool, name.text, 0);
     if (is_unseen && symlinkat(plan->dir, spool, name.text) < 0)
-        slurm_debug("malt-dump: cannot create %s in %s", name.text, path);
+        slurm_debug("malt-dump: cannot create %s in %s", name.text, plan->options.spool);
     /* A run of this job that lost its node may have left one. */
     text_format(name.text, sizeof name.text, SPOOL_SHOWN_PREFIX "%s", plan->job.step);
     if (is_unseen)
@@ -53,11 +59,7 @@ static void mark_unseen(const struct plan *plan, bool is_unseen)
 
 static bool is_still_running_here(const struct plan *plan)
 {
-    char path[SPOOL_PATH_SIZE];
-    struct error err;
-
-    spool_path(plan->options.spool, geteuid(), plan->job.id, path);
-    int spool = spool_open(path, &err);
+    int spool = open_spool(plan);
     bool is_running =
         spool >= 0 &&
         faccessat(spool, spool_step_file(plan->job.step, SPOOL_STATE).text, F_OK, 0) == 0;

@@ -1,7 +1,6 @@
 #include "agent/os/clean_pages.h"
 
 #include <fcntl.h>
-
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>

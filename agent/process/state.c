@@ -8,7 +8,6 @@
 #include "agent/os/code.h"
 #include "agent/os/kernel.h"
 #include "agent/process/next.h"
-
 #include "lib/base/text.h"
 #include "lib/system/self.h"
 

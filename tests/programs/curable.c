@@ -194,12 +194,6 @@ static void mappings(void)
             exit(3);
 }
 
-static void *idle(void *unused)
-{
-    pause();
-    return unused;
-}
-
 static void idle_threads(void)
 {
     pthread_t thread;

@@ -87,12 +87,6 @@ static FRAME void child_work(void *inherited)
     keep(malloc(2 * MIB)); /* site: child */
 }
 
-static void *idle(void *unused)
-{
-    pause();
-    return unused;
-}
-
 /* From a parent with threads, as a data loader's workers are. */
 static FRAME void family(void)
 {

@@ -115,4 +115,11 @@ static inline int play(int argc, char **argv, const struct scenario *scenarios, 
     return argc > 1 ? 98 : 0;
 }
 
+/* For a thread that only has to exist. */
+static inline void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
 #endif

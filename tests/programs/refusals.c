@@ -33,12 +33,6 @@ static void beyond_the_node(void)
         exit(3);
 }
 
-static void *idle(void *unused)
-{
-    pause();
-    return unused;
-}
-
 static void threads(void)
 {
     pthread_t thread;
