@@ -8,7 +8,9 @@
 #include "agent/process/next.h"
 #include "agent/sample/blocks.h"
 #include "agent/sample/failure.h"
+#include "agent/sample/filter.h"
 #include "agent/sample/record.h"
+#include "agent/sample/repeater.h"
 #include "agent/sample/repeats.h"
 #include "agent/sample/sampler.h"
 
@@ -33,21 +35,21 @@ static void *finish(struct event *event, void *result)
 }
 
 static SLOW_PATH void finish_new_block(enum ledger_call call, size_t size, bool sampled,
-                                       int thinning, void *result, const struct registers *caller)
+                                       int thinning, void *result, struct registers caller)
 {
-    finish(&(struct event){call, *caller, sampled, .size = size, .old_block = NO_BLOCK,
+    finish(&(struct event){call, caller, sampled, .size = size, .old_block = NO_BLOCK,
                            .thinning = thinning},
            result);
 }
 
 /* In a hot loop, or under an address-space limit, every call comes this way. So the event is built
  * only if needed. */
-#define FINISH(call, size, sampled, result)                                             \
-    do {                                                                                \
-        struct registers caller = CALLER_REGISTERS();                                   \
-        int thinning = (sampled) && (result) ? repeats_take(result, size, &caller) : 0; \
-        if (((sampled) && thinning != REPEAT_IS_TAKEN) || !(result))                    \
-            finish_new_block(call, size, sampled, thinning, result, &caller);           \
+#define FINISH(call, size, sampled, result)                                               \
+    do {                                                                                  \
+        int thinning =                                                                    \
+            (sampled) && (result) ? repeater_take(result, size, &CALLER_REGISTERS()) : 0; \
+        if (((sampled) && thinning != REPEAT_IS_TAKEN) || !(result))                      \
+            finish_new_block(call, size, sampled, thinning, result, CALLER_REGISTERS());  \
     } while (0)
 
 static SLOW_PATH void *slow_malloc(size_t size)
@@ -90,14 +92,14 @@ EXPORTED void *calloc(size_t count, size_t item_size)
 
 static SLOW_PATH void slow_free(void *pointer)
 {
-    if (!repeats_release((uintptr_t)pointer))
+    if (!repeater_release((uintptr_t)pointer))
         record_free((uintptr_t)pointer, &CALLER_REGISTERS());
     next.free(pointer);
 }
 
 static SLOW_PATH void filtered_free(void *pointer)
 {
-    if (blocks_may_hold(pointer))
+    if (filter_may_hold(pointer))
         slow_free(pointer);
     else
         next.free(pointer);
@@ -105,7 +107,7 @@ static SLOW_PATH void filtered_free(void *pointer)
 
 EXPORTED void free(void *pointer)
 {
-    if (LIKELY(blocks_filter_byte(pointer) == 0))
+    if (LIKELY(filter_byte(pointer) == 0))
         next.free(pointer);
     else
         filtered_free(pointer);
@@ -124,7 +126,7 @@ static SLOW_PATH void *slow_realloc(void *pointer, size_t size, bool due)
     event.old_sample.size = 0;
     event.sampled = due && is_sampled(size);
     event.old_address = (uintptr_t)pointer;
-    if (blocks_may_hold(pointer))
+    if (filter_may_hold(pointer))
         record_resize_begin(&event);
 
     void *result = next.realloc(pointer, size);
@@ -137,7 +139,7 @@ static SLOW_PATH void *slow_realloc(void *pointer, size_t size, bool due)
         else
             record_resize_undo(&event);
     }
-    event.thinning = result && event.sampled ? repeats_take(result, size, &event.caller) : 0;
+    event.thinning = result && event.sampled ? repeater_take(result, size, &event.caller) : 0;
     event.sampled &= event.thinning != REPEAT_IS_TAKEN;
     return finish(&event, result);
 }
@@ -146,7 +148,7 @@ EXPORTED void *realloc(void *pointer, size_t size)
 {
     if (sampler_is_due(size))
         return slow_realloc(pointer, size, true);
-    if (LIKELY(blocks_filter_byte(pointer) == 0) || !blocks_may_hold(pointer))
+    if (LIKELY(filter_byte(pointer) == 0) || !filter_may_hold(pointer))
         return next.realloc(pointer, size);
     return slow_realloc(pointer, size, false);
 }

@@ -12,8 +12,9 @@
 #include "agent/process/next.h"
 #include "agent/sample/blocks.h"
 #include "agent/sample/failure.h"
+#include "agent/sample/filter.h"
 #include "agent/sample/record.h"
-#include "agent/sample/repeats.h"
+#include "agent/sample/repeater.h"
 #include "agent/sample/sampler.h"
 #include "lib/base/text.h"
 
@@ -80,7 +81,7 @@ static SLOW_PATH void *slow_new(size_t size, uintptr_t second, uintptr_t third, 
         note_refusal();
     attempt.size = 0;
 
-    int thinning = result && sampled ? repeats_take(result, size, &caller) : 0;
+    int thinning = result && sampled ? repeater_take(result, size, &caller) : 0;
     if (result && sampled && thinning != REPEAT_IS_TAKEN)
         record_allocation(&(struct event){.call = call,
                                           .caller = caller,
@@ -95,7 +96,7 @@ static SLOW_PATH void *slow_new(size_t size, uintptr_t second, uintptr_t third, 
 static SLOW_PATH void slow_delete(void *pointer, uintptr_t second, uintptr_t third,
                                   delete_fn *original)
 {
-    if (blocks_may_hold(pointer) && !repeats_release((uintptr_t)pointer))
+    if (filter_may_hold(pointer) && !repeater_release((uintptr_t)pointer))
         record_free((uintptr_t)pointer, &CALLER_REGISTERS());
     original(pointer, second, third);
 }
@@ -112,7 +113,7 @@ static SLOW_PATH void slow_delete(void *pointer, uintptr_t second, uintptr_t thi
     static delete_fn *original##name;                                        \
     static void wrap##name(void *pointer, uintptr_t second, uintptr_t third) \
     {                                                                        \
-        if (LIKELY(blocks_filter_byte(pointer) == 0))                        \
+        if (LIKELY(filter_byte(pointer) == 0))                               \
             original##name(pointer, second, third);                          \
         else                                                                 \
             slow_delete(pointer, second, third, original##name);             \

@@ -28,7 +28,7 @@ static void name_ledger(void)
 static struct ledger_header *map_file(void)
 {
     struct ledger_extent extents[LEDGER_SECTION_COUNT];
-    uint64_t size = ledger_layout(image.settings.interval == 0, extents);
+    uint64_t size = ledger_layout(agent_is_exact(), extents);
 
     if (kernel_limit(RLIMIT_FSIZE) < size)
         return NULL;
@@ -37,14 +37,14 @@ static struct ledger_header *map_file(void)
         return NULL;
 
     struct ledger_header *header = region_map(header_size(), fd, 0);
-    bool mapped = header != NULL;
-    for (int i = 0; mapped && i < LEDGER_SECTION_COUNT; i++)
-        mapped = table_open(&agent.sections[i], extents[i].item_size, extents[i].capacity, fd,
-                            (off_t)extents[i].offset);
-    mapped &= kernel_close_if_at(fd, agent.ledger_path);
+    bool mapped = header && tables_open_in_file(agent.sections, extents, LEDGER_SECTION_COUNT, fd);
+    struct stat status;
+    mapped &= kernel_close_if_at(fd, agent.ledger_path, &status);
 
     /* The program's umask may have taken the owner's rights away. */
-    mapped = mapped && syscall(SYS_fchmodat, AT_FDCWD, agent.ledger_path, 0600) == 0 &&
+    mapped = mapped &&
+             ((status.st_mode & 0600) == 0600 ||
+              syscall(SYS_fchmodat, AT_FDCWD, agent.ledger_path, 0600) == 0) &&
              syscall(SYS_truncate, agent.ledger_path, size) == 0;
     for (size_t at = 0; mapped && at < header_size(); at += kernel_page_size)
         mapped = kernel_reserve_page((char *)header + at);
@@ -65,7 +65,7 @@ static void write_identity(struct ledger_header *header)
     identity->pid = agent.pid;
     identity->parent = (int32_t)syscall(SYS_getppid);
     identity->rank = image.rank;
-    identity->exact = image.settings.interval == 0;
+    identity->exact = agent_is_exact();
     identity->forked = agent.pid != image.pid;
     identity->started_us = agent.started_us;
     text_copy(identity->step, sizeof identity->step, image.settings.step);

@@ -56,9 +56,12 @@ static inline bool arch_count_down(uint64_t *countdown, uint64_t size)
 static inline struct float_state arch_float_enter(void)
 {
     static const uint32_t all_masked = 0x1f80;
+    const uint32_t flags = 0x3f;
     uint32_t saved;
 
-    __asm__ volatile("stmxcsr %0; ldmxcsr %1" : "=m"(saved) : "m"(all_masked) : "memory");
+    __asm__ volatile("stmxcsr %0" : "=m"(saved) : : "memory");
+    if ((saved & ~flags) != all_masked)
+        __asm__ volatile("ldmxcsr %0" : : "m"(all_masked) : "memory");
     return (struct float_state){saved, 0};
 }
 

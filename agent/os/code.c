@@ -8,13 +8,20 @@
 
 enum { MAX_LIBRARIES = 65536 };
 
+/* A file's header, its table of segments and its notes nearly always share a page. */
+static bool can_read_beside(uintptr_t readable, uintptr_t address, size_t size)
+{
+    return ((readable ^ address) | (readable ^ (address + size - 1))) < kernel_page_size ||
+           kernel_can_read_all(address, size);
+}
+
 static void find_build_id(struct code *code, const Elf64_Phdr *notes)
 {
     uintptr_t at = code->bias + notes->p_vaddr;
     uintptr_t end = at + notes->p_filesz;
     size_t alignment = max(notes->p_align, 4);
 
-    if (!kernel_can_read_all(at, notes->p_filesz))
+    if (!can_read_beside((uintptr_t)notes, at, notes->p_filesz))
         return;
     while (at + sizeof(Elf64_Nhdr) < end) {
         const Elf64_Nhdr *note = (const Elf64_Nhdr *)at;
@@ -59,18 +66,24 @@ static bool describe(const struct link_map *library, const Elf64_Phdr *segments,
     return true;
 }
 
-/* Another thread may be changing the list, so each link is tested before it is followed. */
-static bool find_nearest_below(uintptr_t address, struct link_map *nearest)
+/* Another thread may be changing the list, so each link is tested before it is followed. Those up
+ * to the loader's own were made at start-up, and stay. */
+static bool find_nearest_below(uintptr_t address, struct link_map *nearest, bool *stays)
 {
-    const struct link_map *library = _r_debug.r_map->l_next;
+    const struct link_map *library = _r_debug.r_map;
+    bool may_go = false;
 
     nearest->l_addr = 0;
-    for (int i = 0; i < MAX_LIBRARIES && kernel_can_read_all((uintptr_t)library, sizeof *library);
+    for (int i = 0; i < MAX_LIBRARIES && library &&
+                    (!may_go || kernel_can_read_all((uintptr_t)library, sizeof *library));
          i++) {
         struct link_map copy = *library;
 
-        if (copy.l_addr <= address && copy.l_addr > nearest->l_addr)
+        if (i > 0 && copy.l_addr <= address && copy.l_addr > nearest->l_addr) {
             *nearest = copy;
+            *stays = !may_go;
+        }
+        may_go |= copy.l_addr == _r_debug.r_ldbase;
         library = copy.l_next;
     }
     return nearest->l_addr != 0;
@@ -84,17 +97,21 @@ bool code_find_in(const struct link_map *library, uintptr_t address, struct code
         memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
         return false;
     uintptr_t segments = library->l_addr + header->e_phoff;
-    return kernel_can_read_all(segments, header->e_phnum * sizeof(Elf64_Phdr)) &&
+    return can_read_beside(library->l_addr, segments, header->e_phnum * sizeof(Elf64_Phdr)) &&
            describe(library, (const Elf64_Phdr *)segments, header->e_phnum, address, code);
 }
 
 bool code_find(uintptr_t address, struct code *code)
 {
     struct link_map library;
+    bool stays = true;
 
     if (!_r_debug.r_map)
         return false;
-    return describe(_r_debug.r_map, (const Elf64_Phdr *)getauxval(AT_PHDR), getauxval(AT_PHNUM),
-                    address, code) ||
-           (find_nearest_below(address, &library) && code_find_in(&library, address, code));
+    bool is_found =
+        describe(_r_debug.r_map, (const Elf64_Phdr *)getauxval(AT_PHDR), getauxval(AT_PHNUM),
+                 address, code) ||
+        (find_nearest_below(address, &library, &stays) && code_find_in(&library, address, code));
+    code->stays = stays;
+    return is_found;
 }

@@ -101,13 +101,12 @@ int kernel_stat(const char *path, struct stat *status)
     return (int)syscall(SYS_newfstatat, AT_FDCWD, path, status, 0);
 }
 
-bool kernel_close_if_at(int fd, const char *path)
+bool kernel_close_if_at(int fd, const char *path, struct stat *status)
 {
-    struct stat by_path;
     struct stat by_fd;
 
-    if (kernel_stat(path, &by_path) < 0 || syscall(SYS_fstat, fd, &by_fd) < 0 ||
-        by_path.st_dev != by_fd.st_dev || by_path.st_ino != by_fd.st_ino)
+    if (kernel_stat(path, status) < 0 || syscall(SYS_fstat, fd, &by_fd) < 0 ||
+        status->st_dev != by_fd.st_dev || status->st_ino != by_fd.st_ino)
         return false;
     kernel_close(fd);
     return true;

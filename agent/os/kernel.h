@@ -17,6 +17,10 @@
 #define MADV_KEEPONFORK 19
 #endif
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
+#endif
+
 extern INTERNAL size_t kernel_page_size;
 extern INTERNAL int (*kernel_read_clock)(clockid_t, struct timespec *);
 
@@ -32,8 +36,8 @@ int kernel_open(const char *path, int flags);
 void kernel_close(int fd);
 
 /* Another thread may have closed the descriptor and put a file of the program's in its place. It is
- * then left open, and the result is false. */
-bool kernel_close_if_at(int fd, const char *path);
+ * then left open, and the result is false. The status is that of the path. */
+bool kernel_close_if_at(int fd, const char *path, struct stat *status);
 
 int kernel_stat(const char *path, struct stat *status);
 pid_t kernel_pid(void);

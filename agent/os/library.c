@@ -168,5 +168,6 @@ bool library_load(struct library *library, const char *path, const struct librar
     if (fd < 0)
         return false;
     const Elf64_Dyn *dynamic = map(library, fd, host);
-    return kernel_close_if_at(fd, path) && dynamic && bind(library, dynamic, host);
+    return kernel_close_if_at(fd, path, &(struct stat){0}) && dynamic &&
+           bind(library, dynamic, host);
 }

@@ -101,7 +101,7 @@ bool guard_call(void (*work)(void *), void *argument)
 
 bool guard_call_for_heap(void (*work)(void *), void *argument)
 {
-    return call(work, argument, image.settings.interval != 0);
+    return call(work, argument, !agent_is_exact());
 }
 
 void guard_call_on_own_stack(void (*work)(void *), void *argument)
@@ -113,7 +113,7 @@ void guard_call_on_own_stack(void (*work)(void *), void *argument)
         work(argument);
         return;
     }
-    bool blocks_signals = image.settings.interval == 0;
+    bool blocks_signals = agent_is_exact();
     uint64_t mask = blocks_signals ? kernel_block_signals() : 0;
 
     arch_call_on_stack(work, argument, stack + sizeof stack);

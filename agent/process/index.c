@@ -1,15 +1,16 @@
 #include "agent/process/index.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 #include "agent/process/state.h"
+#include "lib/base/number.h"
 
-enum { FIRST_BITS = 9, WORTH_HUGE_PAGES = 4 << 20 };
+enum { SEED_BITS = 7, FIRST_MAPPED_BITS = 9 };
+_Static_assert(sizeof(struct index_slot) << SEED_BITS == SEED_SIZE, "an index fills its seed");
 
 static size_t size_of(const struct index *index)
 {
-    return index->slots ? ((size_t)index->mask + 1) * sizeof *index->slots : 0;
+    return ((size_t)index->mask + 1) * sizeof *index->slots;
 }
 
 static void place(struct index *index, struct index_slot entry)
@@ -21,31 +22,33 @@ static void place(struct index *index, struct index_slot entry)
     *slot = entry;
 }
 
-static bool resize(struct index *index, uint32_t bits)
+static struct index empty_index(struct index_slot *slots, uint32_t bits)
 {
-    struct index larger = {.slots = region_map(sizeof *index->slots << bits, -1, 0),
-                           .shift = 32 - bits,
-                           .mask = (1U << bits) - 1,
-                           .count = index->count};
+    return (struct index){slots, 32 - bits, (1U << bits) - 1};
+}
+
+static bool enlarge(struct index *index)
+{
+    uint32_t bits = (uint32_t)max(33 - index->shift, FIRST_MAPPED_BITS);
+    struct index larger = empty_index(region_map(sizeof *index->slots << bits, -1, 0), bits);
 
     if (!larger.slots)
         return false;
-    /* All of it will be touched, at random. */
-    if (size_of(&larger) >= WORTH_HUGE_PAGES)
-        kernel_madvise(larger.slots, size_of(&larger), MADV_HUGEPAGE);
-    for (uint32_t i = 0; index->slots && i <= index->mask; i++)
+    index_clear(&larger); /* a page that is read before it is written faults twice */
+    for (uint32_t i = 0; i <= index->mask; i++)
         if (index->slots[i].id_plus_one)
             place(&larger, index->slots[i]);
-    agent.private_bytes -= size_of(index);
+    larger.count = index->count;
+    agent.private_bytes += size_of(&larger) - (size_of(index) > SEED_SIZE ? size_of(index) : 0);
     region_unmap(index->slots, size_of(index));
     *index = larger;
-    agent.private_bytes += size_of(index);
     return true;
 }
 
 bool index_open(struct index *index)
 {
-    return resize(index, FIRST_BITS);
+    *index = empty_index(region_take_seed(), SEED_BITS);
+    return index->slots != NULL;
 }
 
 void index_clear(struct index *index)
@@ -59,7 +62,7 @@ bool index_add(struct index *index, uint32_t hash, uint32_t id)
     bool crowded = index->count > index->mask / 16 * 13;
 
     /* Where it cannot grow, a crowded index still works while one slot is empty. */
-    if (crowded && !resize(index, 33 - index->shift) && index->count == index->mask)
+    if (crowded && !enlarge(index) && index->count == index->mask)
         return false;
     place(index, (struct index_slot){hash, id + 1});
     index->count++;

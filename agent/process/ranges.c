@@ -4,7 +4,7 @@
 
 bool ranges_open(struct table *ranges, uint32_t capacity)
 {
-    return ranges->items || table_open(ranges, sizeof(struct range), capacity, -1, 0);
+    return ranges->items || table_open(ranges, sizeof(struct range), capacity);
 }
 
 static uint32_t first_starting_below(const struct table *ranges, uintptr_t address)

@@ -11,12 +11,16 @@
 #include "lib/base/text.h"
 #include "lib/system/self.h"
 
-struct agent_process agent;
+/* The linker puts it last, so that marking it for fork splits the agent's data only once. */
+__attribute__((common)) struct agent_process agent;
 struct agent_image image = {agent.filters + 32 - FIRST_FILTER_BITS};
 char container_path[1024];
 __thread struct agent_thread thread __attribute__((tls_model("initial-exec")));
 
 extern char **environ;
+
+/* The linker's bounds of the agent's code. */
+extern INTERNAL char __ehdr_start[], __etext[];
 
 char *agent_getenv(const char *name)
 {
@@ -92,7 +96,8 @@ static void describe_image(void)
     image.rank = self_rank(agent_getenv);
     thread.stack_top = getauxval(AT_RANDOM); /* this is the main thread */
     image.kernel_wipes = kernel_madvise(&agent, sizeof agent, MADV_WIPEONFORK) == 0;
-    image.own_path = locate(describe_image, image.own_code);
+    image.own_code[0] = (uintptr_t)__ehdr_start;
+    image.own_code[1] = (uintptr_t)__etext;
     locate((const void *)_r_debug.r_brk, image.loader_code);
     image.allocator_path = locate(next.malloc, image.allocator_code);
 }

@@ -14,6 +14,7 @@
 #include "agent/os/arch.h"
 #include "agent/os/compiler.h"
 #include "agent/os/kernel.h"
+#include "agent/process/chains.h"
 #include "agent/process/index.h"
 #include "agent/process/table.h"
 #include "lib/ledger/format.h"
@@ -23,11 +24,11 @@ enum agent_phase { AGENT_NO_LEDGER, AGENT_RECORDING, AGENT_STOPPED };
 
 enum { LEDGER_PATH_SIZE = SPOOL_PATH_SIZE + 64 };
 
-/* free's filter has four sizes, each four times the last: see sample/blocks.h. */
+/* free's filter has four sizes, each four times the last: see sample/filter.h. */
 enum { FIRST_FILTER_BITS = 10, LAST_FILTER_BITS = 16, FILTER_SLACK = 32 };
 enum { FILTERS_SIZE = (1 << 10) + (1 << 12) + (1 << 14) + (1 << 16) + 4 * FILTER_SLACK };
 
-enum { RELEASE_BITS = 4, UNWIND_PAGE_BITS = 7 };
+enum { RELEASE_BITS = 4, UNWIND_PAGE_BITS = 8 };
 
 /* The stack of a recent caller of free or munmap. */
 struct known_release {
@@ -36,40 +37,7 @@ struct known_release {
 };
 
 struct agent_process {
-    char ledger_path[LEDGER_PATH_SIZE];
-    uint64_t now_us; /* since started_us, as of this guarded call */
-    uint64_t tick;   /* when the slots were last listed; read without the guard, like now_us */
-    uint64_t shared_bytes, private_bytes, measured_bytes; /* of the tables */
-    size_t placed_bytes;                                  /* these two are of table.c */
-    struct region regions[MAX_REGIONS];
-    struct table sections[LEDGER_SECTION_COUNT];
-
-    struct index block_index, stack_index, tally_index, rule_index;
-    uintptr_t last_address;
-    uint32_t free_block, live_blocks;
-    uint32_t recycling_hand, pinned_stacks;
-    uint32_t timeline_shift;
-    uint32_t next_module_frame;
-    uint32_t unloads_seen;
-    uint64_t measured_failure_until_us;
-    uint32_t evicted_segments;
-    struct table mappings, reservations, threads; /* of ranges; counts are read without the guard */
-    struct table rules, loaded_modules;
-    struct table script_cache; /* of stack/runtimes/script_lines.c */
-    struct index script_cache_index;
-
-    /* Of stack/unwind_data.c: pages that were found readable, since that time. */
-    uintptr_t unwind_pages[1 << UNWIND_PAGE_BITS];
-    uint64_t unwind_pages_us;
-    bool keeps_unwind_pages, has_new_rules;
-
-    struct repeater *repeaters;
-    struct known_stacks *known_stacks;
-    struct known_release releases[1 << RELEASE_BITS];
-
-    uint32_t frames[LEDGER_MAX_DEPTH];
-
-    /* A process that takes no sample touches only these and the first filter, so they lie together.
+    /* A process that takes no sample touches only these and the first filter, so they come first.
      */
     int lock;
     uint32_t lock_turns;
@@ -86,7 +54,47 @@ struct agent_process {
     /* Never moves once set, so exit paths and signal handlers may use it without the guard. */
     struct ledger_header *header;
     uint64_t started_us;
+
+    uint64_t now_us; /* since started_us, as of this guarded call */
+    uint64_t tick;   /* when the slots were last listed; read without the guard, like now_us */
+    uint64_t shared_bytes, private_bytes, measured_bytes; /* of the tables */
+    uint64_t static_bytes, static_bytes_due;              /* of sample/footprint.c */
+    struct {
+        uint64_t size, interval;
+        double probability;
+    } latest; /* of sample/sampler.c */
+    struct table sections[LEDGER_SECTION_COUNT];
+
+    struct index block_index, stack_index, tally_index, rule_index;
+    struct chains block_chains; /* in place of block_index, with sample=all */
+    uint32_t free_block, live_blocks;
+    uint32_t recycling_hand, pinned_stacks;
+    uint32_t timeline_shift;
+    uint32_t next_module_frame;
+    uint32_t unloads_seen;
+    uint64_t measured_failure_until_us;
+    uint32_t evicted_segments;
+    struct table mappings, reservations, threads; /* of ranges; counts are read without the guard */
+    struct table rules, loaded_modules;
+    struct table script_cache; /* of stack/runtimes/script_lines.c */
+    struct index script_cache_index;
+
+    struct rule_set *rule_cache;
+    struct repeater *repeaters;
+    struct known_stacks *known_stacks;
+    struct known_release releases[1 << RELEASE_BITS];
+
+    uint32_t frames[LEDGER_MAX_DEPTH];
+    char ledger_path[LEDGER_PATH_SIZE];
+
     _Alignas(FILTER_SLACK) uint8_t filters[FILTERS_SIZE];
+
+    /* Of stack/unwind_data.c: pages that were found readable, since that time. */
+    uintptr_t unwind_pages[1 << UNWIND_PAGE_BITS];
+    uint64_t unwind_pages_us;
+    bool keeps_unwind_pages, has_new_rules;
+
+    struct regions regions;
 } __attribute__((aligned(ARCH_LARGEST_PAGE)));
 
 /* Names a stack of the ledger for later, when it may have been recycled or be a parent's. */
@@ -127,7 +135,7 @@ struct agent_image {
     int rank;
     uint32_t unloads; /* changes whenever a library may have gone */
     uintptr_t own_code[2], allocator_code[2], loader_code[2], runtime_code[2];
-    const char *own_path, *allocator_path;
+    const char *allocator_path;
     struct agent_settings settings;
     char heap_settings[sizeof((struct ledger_header *)0)->settings];
     char spool[SPOOL_PATH_SIZE];
@@ -156,6 +164,12 @@ void agent_stop(enum ledger_gap reason);
 /* As getenv, which bash defines for itself in a way that does not work this early. Not for use
  * inside malloc: the program may be resizing the environment with that very call. */
 char *agent_getenv(const char *name);
+
+/* With sample=all. That stays so if the ledger fills and is thinned. */
+static inline bool agent_is_exact(void)
+{
+    return image.settings.interval == 0;
+}
 
 static inline size_t agent_filter_size(void)
 {

@@ -1,5 +1,6 @@
 #include "agent/process/table.h"
 
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -14,24 +15,33 @@
  * map over with MAP_FIXED. So tables go between the first libraries and the main stack's limit,
  * where the kernel puts nothing. If that gap is small, a program that raises its stack limit may
  * need it, and tables go far below the libraries instead. */
-static void *choose_address(size_t size)
+static uintptr_t choose_start(void)
 {
     enum { CLEAR_OF_THE_LOADER = 4 << 20 };
     uintptr_t start = round_up((uintptr_t)&agent + CLEAR_OF_THE_LOADER, kernel_page_size);
     uintptr_t space = excess(getauxval(AT_RANDOM), start);
     uint64_t stack = kernel_limit(RLIMIT_STACK);
 
-    size = round_up(size, kernel_page_size);
-    if (excess(space, stack == UINT64_MAX ? 0 : stack) < 8 * SPAN)
-        start = excess(start, 32 * SPAN);
-    if (agent.placed_bytes + size > SPAN)
-        agent.placed_bytes = 0;
-    agent.placed_bytes += size;
-    return start ? (void *)(start + agent.placed_bytes - size) : NULL;
+    return excess(space, stack == UINT64_MAX ? 0 : stack) < 8 * SPAN ? excess(start, 32 * SPAN)
+                                                                     : start;
 }
 
-#define EACH_REGION(region) \
-    for (struct region *region = agent.regions; (region) < agent.regions + MAX_REGIONS; (region)++)
+static void *choose_address(size_t size)
+{
+    struct regions *regions = &agent.regions;
+
+    size = round_up(size, kernel_page_size);
+    if (regions->placed_bytes + size > SPAN)
+        regions->placed_bytes = 0;
+    if (regions->placed_bytes == 0)
+        regions->start = choose_start();
+    regions->placed_bytes += size;
+    return regions->start ? (void *)(regions->start + regions->placed_bytes - size) : NULL;
+}
+
+#define EACH_REGION(region)                                                                       \
+    for (struct region *region = agent.regions.list; (region) < agent.regions.list + MAX_REGIONS; \
+         (region)++)
 
 static struct region *find_region(const void *base)
 {
@@ -47,12 +57,12 @@ static struct region *find_region(const void *base)
  * out of date. */
 static uint64_t begin_change(void)
 {
-    return image.settings.interval == 0 ? kernel_block_signals() : 0;
+    return agent_is_exact() ? kernel_block_signals() : 0;
 }
 
 static void end_change(uint64_t mask)
 {
-    if (image.settings.interval == 0)
+    if (agent_is_exact())
         kernel_restore_signals(mask);
 }
 
@@ -74,21 +84,34 @@ static void *grow(void *base, size_t size, size_t wanted)
     return moved;
 }
 
-void *region_map(size_t size, int fd, off_t offset)
+static void *map_and_list(size_t size, int fd, off_t offset)
 {
     int flags = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
     struct region *region = find_region(NULL);
 
     if (!region)
         return NULL;
-    uint64_t mask = begin_change();
     void *base = kernel_mmap(choose_address(size), size, PROT_READ | PROT_WRITE, flags, fd, offset);
-    if (base != MAP_FAILED) {
-        kernel_madvise(base, size, MADV_DONTFORK);
+    if (base != MAP_FAILED)
         *region = (struct region){base, size, fd >= 0};
-    }
-    end_change(mask);
     return region->base;
+}
+
+void *region_map(size_t size, int fd, off_t offset)
+{
+    uint64_t mask = begin_change();
+    void *base = map_and_list(size, fd, offset);
+
+    if (base)
+        kernel_madvise(base, size, MADV_DONTFORK);
+    end_change(mask);
+    return base;
+}
+
+void *region_take_seed(void)
+{
+    return agent.regions.seed_count < MAX_SEEDS ? agent.regions.seeds[agent.regions.seed_count++]
+                                                : NULL;
 }
 
 void *region_map_inherited(size_t size)
@@ -131,14 +154,35 @@ void regions_replace_shared(void)
     }
 }
 
-bool table_open(struct table *table, uint32_t item_size, uint32_t capacity, int fd, off_t offset)
+bool table_open(struct table *table, uint32_t item_size, uint32_t capacity)
 {
-    *table = (struct table){.items = region_map(kernel_page_size, fd, offset),
-                            .mapped = kernel_page_size,
-                            .item_size = item_size,
-                            .capacity = capacity,
-                            .shared = fd >= 0};
+    *table = (struct table){region_take_seed(), SEED_SIZE, SEED_SIZE, item_size, capacity};
     return table->items != NULL;
+}
+
+/* They nearly always lie in a row, and are then kept from children by one call. */
+bool tables_open_in_file(struct table *tables, const struct ledger_extent *extents, int count,
+                         int fd)
+{
+    char *row = NULL;
+    size_t row_size = 0;
+
+    for (int i = 0; i < count; i++) {
+        char *items = map_and_list(kernel_page_size, fd, (off_t)extents[i].offset);
+
+        if (!items)
+            return false;
+        tables[i] = (struct table){
+            items, kernel_page_size, 0, extents[i].item_size, extents[i].capacity, .shared = true};
+        if (row && items != row + row_size) {
+            kernel_madvise(row, row_size, MADV_DONTFORK);
+            row_size = 0;
+        }
+        row = items - row_size;
+        row_size += kernel_page_size;
+    }
+    kernel_madvise(row, row_size, MADV_DONTFORK);
+    return true;
 }
 
 void table_close(struct table *table)
@@ -147,14 +191,29 @@ void table_close(struct table *table)
     *table = (struct table){0};
 }
 
+static void *move_out_of_seed(struct table *table, size_t wanted)
+{
+    void *items = region_map(wanted, -1, 0);
+
+    if (!items)
+        return MAP_FAILED;
+    table->reserved = 0;
+    return memcpy(items, table->items, SEED_SIZE);
+}
+
+/* Addresses that are mapped and not used cost no memory, but do count under ulimit -v. */
 static bool map_at_least(struct table *table, size_t size)
 {
+    enum { SMALL = 64 << 10 };
+
     if (size <= table->mapped)
         return true;
 
     size_t full = (size_t)table->capacity * table->item_size;
-    size_t wanted = round_up(min(max(size, 2 * table->mapped), full), kernel_page_size);
-    void *moved = grow(table->items, table->mapped, wanted);
+    size_t ample = table->mapped < SMALL ? min(8 * table->mapped, SMALL) : 2 * table->mapped;
+    size_t wanted = round_up(min(max(size, ample), full), kernel_page_size);
+    void *moved = table->mapped == SEED_SIZE ? move_out_of_seed(table, wanted)
+                                             : grow(table->items, table->mapped, wanted);
 
     if (moved == MAP_FAILED)
         return false;
@@ -169,14 +228,31 @@ bool table_fix(struct table *table)
            kernel_madvise(table->items, table->mapped, MADV_DOFORK) == 0;
 }
 
+/* A large table takes some pages ahead in one call, which is cheaper than a fault for each. */
+static size_t supply_ahead(const struct table *table)
+{
+    enum { SHARE = 64, LEAST_PAGES = 4 };
+    size_t size = min(table->reserved / SHARE, table->mapped - table->reserved) & -kernel_page_size;
+
+    return size >= LEAST_PAGES * kernel_page_size &&
+                   kernel_madvise((char *)table->items + table->reserved, size,
+                                  MADV_POPULATE_WRITE) == 0
+               ? size
+               : 0;
+}
+
 static bool reserve(struct table *table, size_t size)
 {
     if (!map_at_least(table, size))
         return false;
-    for (; table->reserved < size; table->reserved += kernel_page_size) {
-        if (table->shared && !kernel_reserve_page((char *)table->items + table->reserved))
+    while (table->reserved < size) {
+        size_t added = supply_ahead(table);
+
+        if (!added && table->shared && !kernel_reserve_page((char *)table->items + table->reserved))
             return false;
-        *(table->shared ? &agent.shared_bytes : &agent.private_bytes) += kernel_page_size;
+        added = max(added, kernel_page_size);
+        table->reserved += added;
+        *(table->shared ? &agent.shared_bytes : &agent.private_bytes) += added;
     }
     return true;
 }

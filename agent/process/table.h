@@ -9,12 +9,23 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { MAX_REGIONS = 40 };
+#include "lib/ledger/format.h"
+
+enum { MAX_REGIONS = 40, SEED_SIZE = 1024, MAX_SEEDS = 16 };
 
 struct region {
     void *base; /* NULL in a free slot */
     size_t size;
     bool shared;
+};
+
+struct regions {
+    uintptr_t start;     /* of the addresses that are chosen for them */
+    size_t placed_bytes; /* from there on */
+    struct region list[MAX_REGIONS];
+    /* A private table begins in a seed. Most of a short command's never need a mapping. */
+    uint32_t seed_count;
+    _Alignas(64) char seeds[MAX_SEEDS][SEED_SIZE];
 };
 
 struct table {
@@ -28,6 +39,9 @@ struct table {
 void *region_map(size_t size, int fd, off_t offset);
 void region_unmap(void *base, size_t size);
 
+/* SEED_SIZE bytes of private memory, or NULL. It counts as static data, and is never unmapped. */
+void *region_take_seed(void);
+
 /* Private memory that is never unmapped, and that a forked child does inherit. */
 void *region_map_inherited(size_t size);
 
@@ -36,7 +50,11 @@ void *region_map_inherited(size_t size);
 void regions_set_inherited(bool are_inherited);
 void regions_replace_shared(void);
 
-bool table_open(struct table *table, uint32_t item_size, uint32_t capacity, int fd, off_t offset);
+bool table_open(struct table *table, uint32_t item_size, uint32_t capacity);
+
+/* Signals must be blocked. On failure, the caller closes them all. */
+bool tables_open_in_file(struct table *tables, const struct ledger_extent *extents, int count,
+                         int fd);
 void table_close(struct table *table);
 
 /* Maps all of its capacity, so that it never moves again, and lets a forked child inherit it. */

@@ -32,10 +32,10 @@ static uint64_t kernel_bytes(void)
 {
     uint64_t span_of_page_table = kernel_page_size / sizeof(void *) * kernel_page_size;
     uint64_t bytes = LOADING_BYTES + FILE_BYTES +
-                     (agent.placed_bytes / span_of_page_table + 1) * kernel_page_size;
+                     (agent.regions.placed_bytes / span_of_page_table + 1) * kernel_page_size;
 
     for (int i = 0; i < MAX_REGIONS; i++)
-        bytes += agent.regions[i].base ? MAPPING_BYTES : 0;
+        bytes += agent.regions.list[i].base ? MAPPING_BYTES : 0;
     return bytes;
 }
 
@@ -44,7 +44,12 @@ void footprint_measure(void)
     struct ledger_status *status = &agent.header->status;
 
     agent.measured_bytes = agent.shared_bytes + agent.private_bytes;
-    status->own_private_bytes = agent.private_bytes + resident_static_bytes();
+    /* That is a system call, and static data grows slowly. */
+    if (agent.measured_bytes >= agent.static_bytes_due) {
+        agent.static_bytes = resident_static_bytes();
+        agent.static_bytes_due = agent.measured_bytes + agent.measured_bytes / 2;
+    }
+    status->own_private_bytes = agent.private_bytes + agent.static_bytes;
     status->own_kernel_bytes = kernel_bytes();
     status->own_bytes = agent.shared_bytes + status->own_private_bytes + status->own_kernel_bytes;
 }

@@ -94,9 +94,8 @@ static uint32_t add_sample(const struct event *event, enum ledger_stack_kind kin
                                  .probability = (float)sampler_settle(event->size)};
     if (block.probability <= 0)
         return NO_BLOCK;
-    block.stack = kind == LEDGER_HEAP && image.settings.interval == 0
-                      ? known_stacks_intern(&event->caller)
-                      : stacks_intern(&event->caller, kind);
+    block.stack = kind == LEDGER_HEAP && agent_is_exact() ? known_stacks_intern(&event->caller)
+                                                          : stacks_intern(&event->caller, kind);
     if (block.size == 0) {
         activity_allocated_nothing(block.stack, event->call);
         return NO_BLOCK;

@@ -5,21 +5,12 @@
  * When both match, the sample is written to the slot, and free clears it, with no lock and no
  * system call. So what is live is known as well as ever. What has come and gone is estimated: one
  * repeat in 2^thinning, by chance, is recorded in full and counts for that many calls, and the
- * others for none.
+ * others for none. repeater.h has the part that runs in the loop.
  */
 #ifndef MALT_DUMP_AGENT_SAMPLE_REPEATS_H
 #define MALT_DUMP_AGENT_SAMPLE_REPEATS_H
 
 #include "agent/sample/record.h"
-
-enum { REPEAT_IS_TAKEN = -1 };
-
-/* For a sampled heap block. Unless it is now in a slot, it is to be recorded in full, with the
- * thinning that this returns. */
-int repeats_take(const void *block, size_t size, const struct registers *caller);
-
-/* Before a free. True if that is all that has to be done. */
-bool repeats_release(uintptr_t address);
 
 /* Before a realloc. True if the guard is not needed. If the block is a sample, the event then has
  * its slot and a copy of it, and repeats_resize_end must follow the call. */

@@ -81,9 +81,20 @@ double sampler_thin_to(double wanted, double probability)
     return uniform() * probability <= wanted ? wanted : 0;
 }
 
+/* Blocks of one size come in runs, of millions when an exact ledger is thinned. */
+static double present_probability(uint64_t size)
+{
+    if (agent.latest.size != size || agent.latest.interval != agent.interval || size == 0) {
+        agent.latest.size = size;
+        agent.latest.interval = agent.interval;
+        agent.latest.probability = probability_at(agent.interval, size);
+    }
+    return agent.latest.probability;
+}
+
 double sampler_thin(uint64_t size, double probability)
 {
-    return sampler_thin_to(probability_at(agent.interval, size), probability);
+    return sampler_thin_to(present_probability(size), probability);
 }
 
 static bool is_counting(void)
@@ -130,10 +141,10 @@ static void arm(void *unused)
 
 double sampler_settle(uint64_t size)
 {
-    double probability = probability_at(thread.interval, size);
+    double probability = thread.interval == agent.interval
+                             ? present_probability(size)
+                             : sampler_thin(size, probability_at(thread.interval, size));
 
-    if (thread.interval != agent.interval)
-        probability = sampler_thin(size, probability);
     arm(NULL);
     return probability;
 }

@@ -25,14 +25,13 @@ static inline bool sampler_takes(size_t size)
     return true;
 }
 
-/* SplitMix64, with a state of the thread's own. */
+/* wyrand, with a state of the thread's own. */
 static inline uint64_t sampler_random(void)
 {
-    uint64_t bits = thread.random += 0x9e3779b97f4a7c15U;
+    uint64_t state = thread.random += 0xa0761d6478bd642fU;
+    unsigned __int128 product = (unsigned __int128)state * (state ^ 0xe7037ed1a0b428dbU);
 
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
-    return bits ^ bits >> 31;
+    return (uint64_t)(product >> 64) ^ (uint64_t)product;
 }
 
 /* For a sample that is settled without the guard: the chance that it had, and the next countdown.

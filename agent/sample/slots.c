@@ -2,6 +2,7 @@
 
 #include "agent/ledger/writer.h"
 #include "agent/sample/blocks.h"
+#include "agent/sample/filter.h"
 #include "agent/sample/stacks.h"
 
 static struct ledger_slot *all_slots(void)
@@ -70,7 +71,7 @@ void slots_unbind(struct ledger_slot *slot)
     if (!slot || !slot->address)
         return;
     slots_list(slot);
-    blocks_unindex(slot->address, id_of(slot));
+    filter_remove(slot->address, id_of(slot));
     slot->address = 0;
     __atomic_store_n(&slot->state, SLOT_IDLE, __ATOMIC_RELEASE);
 }
@@ -81,5 +82,5 @@ void slots_bind(struct ledger_slot *slot, uintptr_t address)
     slots_unbind(slots_find(address));
     slot->state = SLOT_LISTED;
     slot->address = address;
-    blocks_index(address, id_of(slot));
+    filter_add(address, id_of(slot));
 }

@@ -19,7 +19,7 @@ bool modules_open(void)
 {
     agent.next_module_frame = 1;
     return table_open(&agent.loaded_modules, sizeof(struct loaded_module),
-                      agent.sections[LEDGER_MODULES].capacity, -1, 0);
+                      agent.sections[LEDGER_MODULES].capacity);
 }
 
 void modules_forget_addresses(void)
@@ -113,6 +113,15 @@ static uint64_t signature_of(const struct code *code)
                       code->build_id, code->build_id_size);
 }
 
+/* A build id can be given to the linker, and so be that of several files. */
+static uint64_t build_hash_of(const struct code *code)
+{
+    uint64_t layout =
+        hash_word(hash_word(1, code->end - code->start), code->unwind_table - code->start);
+
+    return code->build_id_size ? hash_bytes(layout, code->build_id, code->build_id_size) : 0;
+}
+
 /* A library that is bound with RTLD_DEEPBIND unloads others with no call of our dlclose. */
 static bool is_still_loaded(const struct loaded_module *module, uintptr_t address)
 {
@@ -141,11 +150,16 @@ bool modules_find(uintptr_t address, struct loaded_module *module)
     }
     if (!code_find(address, &code))
         return false;
-    *module = (struct loaded_module){
-        code.start,          code.end,
-        code.unwind_table,   code.path[0] ? code.bias : 0,
-        signature_of(&code), agent.lock_turns,
-        list(&code),         {code.unwind_segment[0], code.unwind_segment[1]}};
+    *module =
+        (struct loaded_module){.start = code.start,
+                               .end = code.end,
+                               .unwind_table = code.unwind_table,
+                               .library = code.stays ? 0 : code.bias,
+                               .signature = signature_of(&code),
+                               .build_hash = build_hash_of(&code),
+                               .checked_turn = agent.lock_turns,
+                               .first_frame = list(&code),
+                               .unwind_segment = {code.unwind_segment[0], code.unwind_segment[1]}};
     loaded = table_append(&agent.loaded_modules, 1);
     if (loaded)
         *loaded = *module;

@@ -6,6 +6,7 @@
 #include "agent/process/state.h"
 #include "agent/stack/eh_frame.h"
 #include "agent/stack/libunwind.h"
+#include "agent/stack/rule_cache.h"
 #include "agent/stack/unwind_data.h"
 #include "agent/stack/unwinder.h"
 
@@ -14,8 +15,10 @@ enum { ROOM_FOR_UNWINDER = 64 << 20 };
 
 void rules_open(void)
 {
-    if (agent.unwinder == UNWINDER_UNTRIED && (uint64_t)agent.pid == image.settings.task &&
-        kernel_limit(RLIMIT_AS) >= ROOM_FOR_UNWINDER && unwinder_open())
+    if ((uint64_t)agent.pid != image.settings.task)
+        rule_cache_open();
+    else if (agent.unwinder == UNWINDER_UNTRIED && kernel_limit(RLIMIT_AS) >= ROOM_FOR_UNWINDER &&
+             unwinder_open())
         agent.unwinder = UNWINDER_OPEN;
 }
 
@@ -32,13 +35,19 @@ void rules_unload_unwinder(void)
     guard_call(withdraw, NULL);
 }
 
-void rules_explain(uintptr_t address, uintptr_t unwind_table, struct frame_rule *rule)
+void rules_explain(uintptr_t address, const struct loaded_module *module, struct frame_rule *rule)
 {
+    uint64_t key = hash_word(module->build_hash, address - module->start);
+
+    if (module->build_hash && rule_cache_get(key, rule))
+        return;
     agent.has_new_rules = true;
-    if (agent.unwinder == UNWINDER_OPEN && !unwinder_explain(address, unwind_table, rule))
+    if (agent.unwinder == UNWINDER_OPEN && !unwinder_explain(address, module->unwind_table, rule))
         withdraw(NULL);
     if (agent.unwinder != UNWINDER_OPEN)
-        eh_frame_explain(address, unwind_table, rule);
+        eh_frame_explain(address, module->unwind_table, rule);
+    if (module->build_hash && rule->kind != RULE_UNKNOWN)
+        rule_cache_put(key, rule);
 }
 
 static void release(void *unused)

@@ -6,10 +6,11 @@
 #include <stdint.h>
 
 #include "agent/os/frame_rule.h"
+#include "agent/stack/modules.h"
 
 /* These two are for use inside guard_call, on the agent's own stack. */
 void rules_open(void);
-void rules_explain(uintptr_t address, uintptr_t unwind_table, struct frame_rule *rule);
+void rules_explain(uintptr_t address, const struct loaded_module *module, struct frame_rule *rule);
 
 /* Inside guard_call, after each walk. */
 void rules_end_walk(void);

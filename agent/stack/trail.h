@@ -38,7 +38,7 @@ static inline void trail_close_run(struct trail *trail)
 
 /* Returns the next run, or NULL if a word of this one has changed. It stops at the first
  * difference, so it reads a word only through pointers that still hold. */
-static inline const struct trail_word *trail_follow_run(const struct trail_word *word)
+static ALWAYS_INLINE const struct trail_word *trail_follow_run(const struct trail_word *word)
 {
     for (;; word += 4) {
 #pragma GCC unroll 4

@@ -9,12 +9,12 @@
 #include "lib/base/number.h"
 
 /* A test is a system call. A page that has just passed one is mapped, and is taken to stay so. */
-enum { TRUSTED_US = 10 * MILLISECOND };
+enum { TRUSTED_US = SECOND };
 
 /* The kernel maps this much of a file around the page that faults. */
 enum { FAULT_AROUND_BYTES = 64 << 10 };
 
-static void forget_pages(void)
+void unwind_data_forget(void)
 {
     memset(agent.unwind_pages, 0, sizeof agent.unwind_pages);
     agent.unwind_pages_us = agent.now_us;
@@ -23,7 +23,7 @@ static void forget_pages(void)
 bool unwind_data_can_read(uintptr_t address, size_t size)
 {
     if (agent.now_us - agent.unwind_pages_us > TRUSTED_US)
-        forget_pages();
+        unwind_data_forget();
     for (uintptr_t at = address; at - address < size; at = (at | (kernel_page_size - 1)) + 1) {
         uintptr_t page = at & ~(kernel_page_size - 1);
         uintptr_t *known = &agent.unwind_pages[hash_address(page) >> (32 - UNWIND_PAGE_BITS)];
@@ -54,5 +54,5 @@ void unwind_data_release(uintptr_t unwinder, size_t unwinder_size)
     }
     clean_pages_release(pagemap, unwinder, unwinder_size);
     kernel_close(pagemap);
-    forget_pages();
+    unwind_data_forget();
 }

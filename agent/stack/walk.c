@@ -5,6 +5,7 @@
 #include "agent/stack/modules.h"
 #include "agent/stack/rules.h"
 #include "agent/stack/runtimes/runtime.h"
+#include "agent/stack/unwind_data.h"
 #include "lib/base/hash.h"
 #include "lib/base/number.h"
 
@@ -35,7 +36,7 @@ bool walk_open(void)
 {
     rules_open();
     return modules_open() && index_open(&agent.rule_index) &&
-           table_open(&agent.rules, sizeof(struct call_site), MAX_CALL_SITES, -1, 0);
+           table_open(&agent.rules, sizeof(struct call_site), MAX_CALL_SITES);
 }
 
 static void forget_call_sites(void)
@@ -86,7 +87,7 @@ static void describe_call_site(void *argument)
         if (module.first_frame)
             site->frame = module.first_frame + (uint32_t)(site->address - module.start);
         if (module.unwind_table)
-            rules_explain(site->address, module.unwind_table, &site->rule);
+            rules_explain(site->address, &module, &site->rule);
     }
     if (site->rule.kind == RULE_UNKNOWN && runtime_keeps_frame_pointers())
         site->rule = FRAME_POINTER_RULE;
@@ -272,6 +273,7 @@ static ALWAYS_INLINE uint32_t walk(const struct registers *start, uint32_t *fram
         agent.unloads_seen = unloads;
         forget_call_sites();
         modules_forget_addresses();
+        unwind_data_forget();
     }
 
     for (int steps = 0; steps < 2 * LEDGER_MAX_DEPTH; steps++) {

@@ -16,7 +16,8 @@ uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t ca
 uint32_t walk_trail(const struct registers *start, struct trail *trail, bool *cut);
 
 /* Whether a walk would find what it did for this thread's trail. Needs no guard. */
-static inline bool walk_would_repeat(const struct trail *trail, const struct registers *start)
+static ALWAYS_INLINE bool walk_would_repeat(const struct trail *trail,
+                                            const struct registers *start)
 {
     if (trail->start.pc != start->pc || trail->start.sp != start->sp ||
         (trail->needs_fp && trail->start.fp != start->fp) ||

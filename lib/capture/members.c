@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
@@ -172,6 +173,8 @@ void members_gather(struct capture *capture, struct state *state, const int *led
 {
     struct gathering gathering = {capture, state, ledger_fds, spool, event};
 
+    if (faccessat(spool, RULE_CACHE_NAME, F_OK, 0) == 0)
+        capture->dump.own_shared += RULE_CACHE_SIZE;
     add_step(&gathering, state);
     spool_each(spool, SPOOL_STEP_PREFIX, add_other_step, &gathering);
     ARRAY_SORT(capture->members, capture->member_count, by_importance);

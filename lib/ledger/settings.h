@@ -14,6 +14,10 @@
 
 enum { SPOOL_PATH_SIZE = 320, SETTINGS_TEXT_SIZE = 128 };
 
+/* A file of the spool, which the agents make and share. */
+#define RULE_CACHE_NAME "unwind-rules"
+enum { RULE_CACHE_SIZE = 128 << 10 };
+
 enum agent_duty {
     DUTY_KEEP_LEDGER = 1 << 0,   /* have a ledger from the start, and leave it behind at the end */
     DUTY_WATCH_STACKS = 1 << 1,  /* list thread stacks, and catch their overflow */

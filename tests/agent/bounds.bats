@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Past its bounds the agent gives up detail, says so, and keeps its totals and its size.
 load ../common
+load ledger
 
 setup() { enter_scratch; }
 teardown() { release || true; }
@@ -35,6 +36,15 @@ total() { jq '[.stacks.stats[].infos.aliveReq] | add' out/malt-*; }
     held --mem-limit=4G --sample=all "$PROGRAMS/stress" blocks 5000000
     expect '.sites[0] | (.live_bytes | near(160e6; 0.01)) and .live_range[0] < .live_bytes'
     expect_gap $THINNED
+}
+
+# jemalloc's smallest blocks lie closer together than the table tells apart.
+@test "an exact profile follows 300,000 blocks that are freed and resized in no order" {
+    for allocator in '' libjemalloc.so.2; do
+        ALLOCATOR=$allocator recorded 0 "$PROGRAMS/stress" shuffled 300000
+        PRINTED=printed expect_ledger ".stacks | map($(at "$PROGRAMS/stress" stress.c shuffled))
+            | [(map(.bytes) | add), (map(.count) | add)] == \$printed[0]"
+    done
 }
 
 @test "100,000 distinct stacks" {

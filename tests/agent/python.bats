@@ -57,6 +57,10 @@ expect_callers() {
     expect_callers build constructor build module
 }
 
+@test "functions that call each other keep their own lines" {
+    expect_callers ping bottom pong ping pong ping module
+}
+
 @test "a thread's frames lead on to those that started it, and that one's" {
     expect_callers threads inner - outer - threads module
 }

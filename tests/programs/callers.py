@@ -32,5 +32,16 @@ def threads():
     thread.join()
 
 
+def ping(depth=2):
+    if depth:
+        pong(depth)  # site: ping
+    else:
+        kept.append(bytearray(50 << 20))  # site: bottom
+
+
+def pong(depth):
+    ping(depth - 1)  # site: pong
+
+
 globals()[sys.argv[1]]()  # site: module
 os._exit(0)  # with all still held

@@ -15,6 +15,32 @@ static FRAME void many_blocks(void)
         keep(malloc(32)); /* site: blocks */
 }
 
+/* Frees and resizes in no order, and writes down what is left. */
+static FRAME void shuffled_blocks(void)
+{
+    struct {
+        void *block;
+        size_t size;
+    } *held = mmap(NULL, count * sizeof *held, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+                   -1, 0);
+    unsigned short seed[3] = {1, 2, 3};
+    size_t bytes = 0;
+    size_t blocks = 0;
+
+    for (size_t round = 0; round < 4 * count; round++) {
+        size_t i = (size_t)nrand48(seed) % count;
+        size_t size = nrand48(seed) % 3 ? (size_t)1 << nrand48(seed) % 11 : 0;
+
+        bytes += size - held[i].size;
+        blocks += (size_t)((size > 0) - (held[i].size > 0));
+        if (size == 0)
+            free(held[i].block);
+        held[i].block = size ? realloc(held[i].block, size) : NULL; /* site: shuffled */
+        held[i].size = size;
+    }
+    printf("[%zu, %zu]\n", bytes, blocks);
+}
+
 /* The bits of `path` choose among two frames at each level. */
 static void *branch(size_t path, int levels, size_t size);
 
@@ -145,9 +171,9 @@ static void churn_until_killed(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"blocks", many_blocks},      {"stacks", many_stacks},   {"late-leak", late_leak},
-        {"deep", deep_stack},         {"threads", many_threads}, {"scribble", scribble},
-        {"churn", churn_until_killed}};
+        {"blocks", many_blocks},       {"stacks", many_stacks},      {"late-leak", late_leak},
+        {"deep", deep_stack},          {"threads", many_threads},    {"scribble", scribble},
+        {"churn", churn_until_killed}, {"shuffled", shuffled_blocks}};
 
     count = argument(argc, argv, 2, 1);
     int status = play(argc, argv, scenarios, LENGTH(scenarios));

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
+#include "lib/inspect/shared.h"
 #include "lib/launch/spool.h"
 #include "tests/unit/unit.h"
 
@@ -119,12 +120,37 @@ TEST(a_suspended_claimant_costs_no_other_step_its_dump)
     spool_leave(spool, path, "0");
 }
 
+static void add_name(const char *file, struct segment segment, void *names)
+{
+    (void)segment;
+    text_copy(strchr(names, '\0'), 64, strrchr(file, '/'));
+}
+
+static void our_files_are_not_taken_for_the_jobs_shared_memory(__attribute__((unused)) void **state)
+{
+    char folder[] = "/dev/shm/test-XXXXXX";
+    char names[4 * 64] = "";
+
+    assert_non_null(mkdtemp(folder));
+    spool_path(folder, geteuid(), "7", path);
+    int spool = enter("0");
+    create(spool, "ledger-1-1");
+    create(spool, RULE_CACHE_NAME);
+    create(spool, "../" RULE_CACHE_NAME "-of-the-job");
+    shared_each_file(folder, 0, add_name, names);
+    unlinkat(spool, "../" RULE_CACHE_NAME "-of-the-job", 0);
+    spool_leave(spool, path, "0");
+    assert_int_equal(rmdir(folder), 0);
+    assert_string_equal(names, "/" RULE_CACHE_NAME "-of-the-job");
+}
+
 #define SPOOL_TEST(name) cmocka_unit_test_setup_teardown(name, begin, end)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SPOOL_TEST(a_verdict_is_printed_by_whoever_has_it_first),
+        SPOOL_TEST(our_files_are_not_taken_for_the_jobs_shared_memory),
         SPOOL_TEST(the_last_step_to_leave_removes_everything),
         SPOOL_TEST(a_step_that_is_suspended_as_it_enters_keeps_its_folder),
         SPOOL_TEST(

@@ -31,6 +31,7 @@ struct activation {
     uintptr_t code;
     int64_t instruction;
     bool is_generator;
+    uint8_t place; /* among the distinct code objects of its stack */
 };
 
 /* A thread's frames mostly lie together, so one read serves several. */
@@ -204,6 +205,22 @@ static size_t code_head_size(void)
                : (size_t)layout->code_first_traceable + sizeof(int32_t);
 }
 
+/* Each place costs the kernel a walk of the page tables, so a function that is called again, as
+ * in a recursion or a nested import, is read once. Returns how many there are. */
+static uint32_t list_places(struct activation *activations, uint32_t count, struct iovec *places)
+{
+    uint32_t place_count = 0;
+
+    for (struct activation *activation = activations; activation < activations + count;
+         activation++) {
+        places[place_count] = (struct iovec){(void *)activation->code, code_head_size()};
+        while (places[activation->place].iov_base != (void *)activation->code)
+            activation->place++;
+        place_count += activation->place == place_count;
+    }
+    return place_count;
+}
+
 static void read_frames(struct script_frames *reading)
 {
     struct activation activations[LEDGER_MAX_DEPTH];
@@ -211,36 +228,29 @@ static void read_frames(struct script_frames *reading)
     uint8_t codes[LEDGER_MAX_DEPTH * PYTHON_LARGEST_CODE_HEAD];
     size_t head = code_head_size();
     uint32_t count = list_activations(activations, reading);
-    uint32_t shown = 0;
-    size_t place_count = 0;
-
-    /* Each place costs the kernel a walk of the page tables, so a recursion's is read once. */
-    for (uint32_t i = 0; i < count; i++)
-        if (i == 0 || activations[i].code != activations[i - 1].code)
-            places[place_count++] = (struct iovec){(void *)activations[i].code, head};
-
+    uint32_t place_count = list_places(activations, count, places);
     long size = (long)(place_count * head);
-    const uint8_t *code = codes;
+    uint32_t shown = 0;
 
     if (count == 0 ||
         syscall(SYS_process_vm_readv, (long)agent.pid, &(struct iovec){codes, (size_t)size}, 1L,
                 places, (long)place_count, 0L) != size)
         return;
-    for (uint32_t i = 0; i < count; i++) {
-        bool is_new = i == 0 || activations[i].code != activations[i - 1].code;
-
-        code += i > 0 && is_new ? head : 0;
+    for (uint32_t i = 0; i < place_count; i++) {
+        const uint8_t *code = codes + i * head;
 
         if (word_at(code, PYTHON_TYPE_AT) != (uintptr_t)PyCode_Type)
             return;
+        note_field(reading->trail, (uintptr_t)places[i].iov_base, code, layout->code_file);
+        note_field(reading->trail, (uintptr_t)places[i].iov_base, code, layout->code_name);
+        note_field(reading->trail, (uintptr_t)places[i].iov_base, code, layout->code_lines);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        const uint8_t *code = codes + activations[i].place * head;
+
         if (!is_hidden(activations[i], code) &&
             !(reading->frames[shown++] = frame_for(activations[i], code)))
             return;
-        if (is_new) {
-            note_field(reading->trail, activations[i].code, code, layout->code_file);
-            note_field(reading->trail, activations[i].code, code, layout->code_name);
-            note_field(reading->trail, activations[i].code, code, layout->code_lines);
-        }
     }
     reading->count = shown;
 }

@@ -12,7 +12,7 @@ struct entry {
 bool script_lines_open(void)
 {
     return (agent.script_cache.items ||
-            table_open(&agent.script_cache, sizeof(struct entry), MAX_ENTRIES, -1, 0)) &&
+            table_open(&agent.script_cache, sizeof(struct entry), MAX_ENTRIES)) &&
            (agent.script_cache_index.slots || index_open(&agent.script_cache_index));
 }
 

@@ -1,0 +1,155 @@
+/* What a thread does with a repeat, outside the guard: see repeats.h. A hot loop comes here twice
+ * in each round, so it is all inline. */
+#ifndef MALT_DUMP_AGENT_SAMPLE_REPEATER_H
+#define MALT_DUMP_AGENT_SAMPLE_REPEATER_H
+
+#include "agent/sample/sampler.h"
+#include "agent/sample/slots.h"
+#include "agent/stack/walk.h"
+#include "lib/base/number.h"
+
+enum { REPEATER_SITES = 24, REPEATER_WORDS = 1920 };
+
+/* Learning a stack or an address uses a credit, and a repeat earns one on average. */
+enum { REPEATER_MAX_CREDIT = 256 };
+
+enum { REPEAT_IS_TAKEN = -1 };
+
+struct repeat_site {
+    struct trail trail;
+    uint32_t stack, thinning;
+    uint64_t size, interval; /* of the latest block, which had this probability */
+    float probability;
+    bool is_certain;
+};
+
+/* A forked child inherits it, and the slots: a signal handler may fork while they are in use. */
+struct repeater {
+    pid_t pid;
+    const struct agent_thread *owner;
+    struct repeater *next;
+    struct ledger_slot *slots, *slots_end;
+    struct repeat_site *sites_end;
+    uint32_t word_count, evictions;
+    uint32_t credit, resting;
+    struct repeat_site sites[REPEATER_SITES];
+    struct trail_word words[REPEATER_WORDS];
+};
+
+static ALWAYS_INLINE struct repeater *repeater_of_thread(void)
+{
+    struct repeater *own = thread.repeater;
+
+    return own && own->pid == agent.pid && !thread.is_repeating ? own : NULL;
+}
+
+/* Keeps a signal handler's calls away from the thread's slots and sites. */
+static ALWAYS_INLINE void repeater_set_busy(bool is_busy)
+{
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread.is_repeating = is_busy;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+static ALWAYS_INLINE struct ledger_slot *repeater_find_slot(const struct repeater *own,
+                                                            uintptr_t address)
+{
+    for (struct ledger_slot *slot = own->slots; slot < own->slots_end; slot++)
+        if (slot->address == address)
+            return slot;
+    return NULL;
+}
+
+static ALWAYS_INLINE struct repeat_site *repeater_find_site(struct repeater *own,
+                                                            const struct registers *caller)
+{
+    for (struct repeat_site *site = own->sites; site < own->sites_end; site++)
+        if (walk_would_repeat(&site->trail, caller))
+            return site;
+    return NULL;
+}
+
+static ALWAYS_INLINE void repeater_fill(struct ledger_slot *slot, struct repeat_site *site,
+                                        size_t size)
+{
+    if (site->size != size || site->interval != thread.interval) {
+        site->probability = sampler_probability(size);
+        site->is_certain = site->probability == 1;
+        site->size = size;
+        site->interval = thread.interval;
+    }
+    slot->size = size;
+    slot->born_us = __atomic_load_n(&agent.now_us, __ATOMIC_RELAXED);
+    slot->stack = site->stack;
+    slot->probability = site->probability;
+    __atomic_store_n(&slot->state, SLOT_LIVE, __ATOMIC_RELEASE);
+}
+
+static ALWAYS_INLINE int repeater_try(struct repeater *own, uintptr_t address, size_t size,
+                                      const struct registers *caller)
+{
+    struct ledger_slot *slot = repeater_find_slot(own, address);
+
+    if (!slot || __atomic_load_n(&slot->state, __ATOMIC_ACQUIRE) != SLOT_IDLE)
+        return 0;
+
+    struct repeat_site *site = repeater_find_site(own, caller);
+    if (!site || !slots_are_current())
+        return 0;
+
+    /* The low bits decide this, and the high ones the countdown. */
+    uint64_t random = sampler_random();
+    if (random << (64 - site->thinning) == 0) {
+        own->credit = (uint32_t)min(own->credit + (1U << site->thinning), REPEATER_MAX_CREDIT);
+        return (int)site->thinning;
+    }
+    repeater_fill(slot, site, size);
+    if (!site->is_certain || !sampler_rewind(size))
+        sampler_draw(random);
+    return REPEAT_IS_TAKEN;
+}
+
+/* For a sampled heap block. Unless it is now in a slot, it is to be recorded in full, with the
+ * thinning that this returns. */
+static ALWAYS_INLINE int repeater_take(const void *block, size_t size,
+                                       const struct registers *caller)
+{
+    struct repeater *own = repeater_of_thread();
+
+    if (!own || size == 0)
+        return 0;
+    repeater_set_busy(true);
+    int result = repeater_try(own, (uintptr_t)block, size, caller);
+    repeater_set_busy(false);
+    return result;
+}
+
+/* Returns whether the address is known to be no sample, or has just ceased to be a live one. */
+static ALWAYS_INLINE bool repeater_leave_live(uintptr_t address, uint8_t state,
+                                              struct ledger_slot **left)
+{
+    struct repeater *own = repeater_of_thread();
+
+    if (!own)
+        return false;
+    repeater_set_busy(true);
+    struct ledger_slot *slot = repeater_find_slot(own, address);
+    bool is_done = slot && __atomic_load_n(&slot->state, __ATOMIC_ACQUIRE) == SLOT_IDLE;
+
+    if (slot && !is_done && slots_are_current() && slots_change(slot, SLOT_LIVE, state)) {
+        is_done = true;
+        *left = slot;
+    }
+    repeater_set_busy(false);
+    return is_done;
+}
+
+/* Before a free. True if that is all that has to be done. */
+static ALWAYS_INLINE bool repeater_release(uintptr_t address)
+{
+    struct ledger_slot *unused;
+
+    return repeater_leave_live(address, SLOT_IDLE, &unused);
+}
+
+#endif

@@ -1,0 +1,55 @@
+#!/usr/bin/env bats
+# The unwind rules that a job's commands share must give the stacks that each would find by itself.
+load ../common
+
+setup() { enter_scratch; }
+
+# frames PROGRAM: the addresses of its largest stack, with the spool as earlier commands left it.
+frames() {
+    rm -f spool/ledger-*
+    LD_PRELOAD=$AGENT MALT_DUMP_SPOOL=spool MALT_DUMP_AGENT=4096:1:0:0:0:0 "$1" deep 20
+    "$BUILD_DIR/tests/agent/show-ledger" spool/ledger-* | jq -c '.stacks | max_by(.bytes) | .frames | map(.address)'
+}
+
+# Copies a program, with zeros in place of its unwind data.
+blank() {
+    objcopy -O binary --only-section=.eh_frame "$1" data
+    head -c "$(stat -c %s data)" /dev/zero >zeros
+    objcopy --update-section .eh_frame=zeros "$1" "$2"
+}
+
+@test "a command takes the rules that an earlier one worked out" {
+    blank "$PROGRAMS/stress" blanked
+    expect_equal "$(frames ./blanked | jq length)" 1
+    whole=$(frames "$PROGRAMS/stress")
+    (($(jq length <<<"$whole") > 20))
+    expect_equal "$(frames ./blanked)" "$whole"
+}
+
+@test "but not those of another program, with or without a build id" {
+    for ids in 0x01:0x02 none:none; do
+        cc -O2 -D_GNU_SOURCE -pthread -Wl,--build-id="${ids%:*}" "$TESTS_DIR/programs/stress.c" -o first
+        cc -O2 -D_GNU_SOURCE -pthread -Wl,--build-id="${ids#*:}" "$TESTS_DIR/programs/stress.c" -o second
+        blank second blanked
+        (($(frames ./first | jq length) > 20))
+        expect_equal "$(frames ./blanked | jq length)" 1
+    done
+}
+
+@test "rules that were overwritten, cut short or cannot be opened change no stack" {
+    whole=$(frames "$PROGRAMS/stress")
+    # Every set keeps its checks, in its first 24 bytes.
+    python3 - <<'PYTHON'
+with open("spool/unwind-rules", "r+b") as file:
+    spoilt = bytes(byte if at % 64 < 24 else byte ^ 8 for at, byte in enumerate(file.read()))
+    file.seek(0)
+    file.write(spoilt)
+PYTHON
+    expect_equal "$(frames "$PROGRAMS/stress")" "$whole"
+    truncate -s 100 spool/unwind-rules
+    expect_equal "$(frames "$PROGRAMS/stress")" "$whole"
+    echo mine >other
+    ln -sf ../other spool/unwind-rules
+    expect_equal "$(frames "$PROGRAMS/stress")" "$whole"
+    expect_equal "$(<other)" mine
+}
