@@ -15,7 +15,7 @@ struct code {
     uintptr_t unwind_table;      /* .eh_frame_hdr, or 0 */
     uintptr_t unwind_segment[2]; /* the segment that it is in, unless that is writable */
     const char *path;            /* as the loader has it: "" for the program itself */
-    bool stays;                  /* it was loaded at start-up */
+    bool stays;                  /* it is known never to be unloaded */
     const uint8_t *build_id;
     uint32_t build_id_size;
 };

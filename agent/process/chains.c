@@ -39,6 +39,7 @@ static SLOW_PATH void double_heads(struct chains *chains)
 
 bool chains_add(struct chains *chains, uintptr_t address, uint32_t id)
 {
+    chains_remove(chains, id);
     if (id >= chains->links.count) {
         if (!table_append(&chains->links, id + 1 - chains->links.count))
             return false;
@@ -52,12 +53,14 @@ bool chains_add(struct chains *chains, uintptr_t address, uint32_t id)
 
 void chains_remove(struct chains *chains, uint32_t id)
 {
-    if (id >= chains->links.count)
+    if (id >= chains->links.count || !chains_link(chains, id)->key)
         return;
 
-    uint32_t *next = chains_head(chains, chains_link(chains, id)->key);
+    struct chain_link *link = chains_link(chains, id);
+    uint32_t *next = chains_head(chains, link->key);
     while (*next && *next != id + 1)
         next = &chains_link(chains, *next - 1)->next;
     if (*next)
-        *next = chains_link(chains, id)->next;
+        *next = link->next;
+    link->key = 0;
 }

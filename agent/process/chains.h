@@ -8,7 +8,7 @@
 #include "lib/base/hash.h"
 
 struct chain_link {
-    uint32_t key;
+    uint32_t key;  /* 0 unless it is in a chain */
     uint32_t next; /* an id plus one, or 0; likewise the heads */
 };
 
@@ -20,13 +20,14 @@ struct chains {
 /* The ids are below this capacity. */
 bool chains_open(struct chains *chains, uint32_t capacity);
 
+/* An id that is in a chain leaves it: ids come from the ledger, which may have been overwritten. */
 bool chains_add(struct chains *chains, uintptr_t address, uint32_t id);
 void chains_remove(struct chains *chains, uint32_t id);
 
 /* Each stretch of 64 KiB has a place of its own, and in it a head for every 32 bytes. */
 static inline uint32_t chains_key(uintptr_t address)
 {
-    return (uint32_t)(hash_word(0, address >> 16) >> 32) + (uint32_t)(address >> 5);
+    return ((uint32_t)(hash_word(0, address >> 16) >> 32) + (uint32_t)(address >> 5)) | 1U << 31;
 }
 
 static inline uint32_t *chains_head(const struct chains *chains, uint32_t key)

@@ -81,26 +81,28 @@ static void *early_realloc(void *pointer, size_t size)
 struct next_functions next = {early_malloc, early_free,    early_calloc,   early_realloc,
                               kernel_mmap,  kernel_munmap, kernel_mprotect};
 
-void *next_lookup(enum next_name name)
+static void find_missing(void)
 {
-    for (const struct link_map *file = found[name] ? NULL : symbols_next_file(); file;
-         file = file->l_next) {
+    for (const struct link_map *file = symbols_next_file(); file; file = file->l_next) {
         struct symbols symbols = symbols_of(file->l_addr, file->l_ld);
-        void *function = symbols_find(&symbols, names[name]);
 
-        if (function)
-            return found[name] = function;
+        for (int name = 0; name < NEXT_NAME_COUNT; name++)
+            if (!found[name])
+                found[name] = symbols_find(&symbols, names[name]);
     }
-    return found[name];
 }
 
 void next_resolve(void)
 {
-    next = (struct next_functions){next_lookup(NEXT_malloc),  next_lookup(NEXT_free),
-                                   next_lookup(NEXT_calloc),  next_lookup(NEXT_realloc),
-                                   next_lookup(NEXT_mmap),    next_lookup(NEXT_munmap),
-                                   next_lookup(NEXT_mprotect)};
-    /* Each forked child would look for these again, in pages that it has yet to fault in. */
-    next_lookup(NEXT_execve);
-    next_lookup(NEXT__exit);
+    find_missing();
+    next = (struct next_functions){found[NEXT_malloc],  found[NEXT_free], found[NEXT_calloc],
+                                   found[NEXT_realloc], found[NEXT_mmap], found[NEXT_munmap],
+                                   found[NEXT_mprotect]};
+}
+
+void *next_lookup(enum next_name name)
+{
+    if (!found[name])
+        find_missing();
+    return found[name];
 }

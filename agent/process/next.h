@@ -23,8 +23,9 @@ extern INTERNAL struct next_functions next;
 
 void next_resolve(void);
 
-/* Each is looked up when it is first wanted, with no lock. It may be NULL: before glibc 2.34 a
- * program has libpthread and libdl only if it asks. */
+/* All are looked up at start-up, since a library's file may be replaced later. One that is missing
+ * then is looked for again when it is wanted, and may still be NULL: before glibc 2.34 a program
+ * has libpthread and libdl only if it asks. */
 enum next_name {
     NEXT_malloc,
     NEXT_free,

@@ -11,7 +11,7 @@
 #include "lib/base/text.h"
 #include "lib/system/self.h"
 
-/* The linker puts it last, so that marking it for fork splits the agent's data only once. */
+/* GNU ld puts it last, so that marking it for fork splits the agent's data only once. */
 __attribute__((common)) struct agent_process agent;
 struct agent_image image = {agent.filters + 32 - FIRST_FILTER_BITS};
 char container_path[1024];
@@ -20,7 +20,7 @@ __thread struct agent_thread thread __attribute__((tls_model("initial-exec")));
 extern char **environ;
 
 /* The linker's bounds of the agent's code. */
-extern INTERNAL char __ehdr_start[], __etext[];
+extern INTERNAL char __ehdr_start[], _etext[];
 
 char *agent_getenv(const char *name)
 {
@@ -97,7 +97,7 @@ static void describe_image(void)
     thread.stack_top = getauxval(AT_RANDOM); /* this is the main thread */
     image.kernel_wipes = kernel_madvise(&agent, sizeof agent, MADV_WIPEONFORK) == 0;
     image.own_code[0] = (uintptr_t)__ehdr_start;
-    image.own_code[1] = (uintptr_t)__etext;
+    image.own_code[1] = (uintptr_t)_etext;
     locate((const void *)_r_debug.r_brk, image.loader_code);
     image.allocator_path = locate(next.malloc, image.allocator_code);
 }

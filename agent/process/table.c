@@ -201,7 +201,8 @@ static void *move_out_of_seed(struct table *table, size_t wanted)
     return memcpy(items, table->items, SEED_SIZE);
 }
 
-/* Addresses that are mapped and not used cost no memory, but do count under ulimit -v. */
+/* A small table grows in few steps. A large one must not take much more than it uses, since that
+ * counts under ulimit -v and mlockall. */
 static bool map_at_least(struct table *table, size_t size)
 {
     enum { SMALL = 64 << 10 };

@@ -116,7 +116,7 @@ static ALWAYS_INLINE int repeater_take(const void *block, size_t size,
 {
     struct repeater *own = repeater_of_thread();
 
-    if (!own || size == 0)
+    if (!own || agent.phase != AGENT_RECORDING || size == 0)
         return 0;
     repeater_set_busy(true);
     int result = repeater_try(own, (uintptr_t)block, size, caller);

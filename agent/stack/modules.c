@@ -113,13 +113,14 @@ static uint64_t signature_of(const struct code *code)
                       code->build_id, code->build_id_size);
 }
 
-/* A build id can be given to the linker, and so be that of several files. */
+/* A build id is normally a hash of the file, of 8 bytes or more. But one can be given to the
+ * linker, and so be that of several files. */
 static uint64_t build_hash_of(const struct code *code)
 {
     uint64_t layout =
         hash_word(hash_word(1, code->end - code->start), code->unwind_table - code->start);
 
-    return code->build_id_size ? hash_bytes(layout, code->build_id, code->build_id_size) : 0;
+    return code->build_id_size >= 8 ? hash_bytes(layout, code->build_id, code->build_id_size) : 0;
 }
 
 /* A library that is bound with RTLD_DEEPBIND unloads others with no call of our dlclose. */

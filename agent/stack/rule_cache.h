@@ -11,6 +11,7 @@
 
 /* Without the file, nothing is found and nothing is kept. */
 void rule_cache_open(void);
+void rule_cache_close(void);
 
 /* The key is a hash of a build id and of an address in that file. */
 bool rule_cache_get(uint64_t key, struct frame_rule *rule);

@@ -15,10 +15,11 @@ enum { ROOM_FOR_UNWINDER = 64 << 20 };
 
 void rules_open(void)
 {
+    if (agent.unwinder != UNWINDER_UNTRIED || kernel_limit(RLIMIT_AS) < ROOM_FOR_UNWINDER)
+        return;
     if ((uint64_t)agent.pid != image.settings.task)
         rule_cache_open();
-    else if (agent.unwinder == UNWINDER_UNTRIED && kernel_limit(RLIMIT_AS) >= ROOM_FOR_UNWINDER &&
-             unwinder_open())
+    else if (unwinder_open())
         agent.unwinder = UNWINDER_OPEN;
 }
 
@@ -27,6 +28,7 @@ static void withdraw(void *unused)
     (void)unused;
     if (agent.unwinder == UNWINDER_OPEN)
         unwinder_close();
+    rule_cache_close();
     agent.unwinder = UNWINDER_WITHDRAWN;
 }
 

@@ -1,5 +1,6 @@
 /* Works out how to get from a frame to its caller: with libunwind in a step's own tasks, and with
- * eh_frame.c in the commands that they start, and wherever libunwind is missing. */
+ * eh_frame.c in the commands that they start, and wherever libunwind is missing. The commands
+ * share what they find: see rule_cache.h. */
 #ifndef MALT_DUMP_AGENT_STACK_RULES_H
 #define MALT_DUMP_AGENT_STACK_RULES_H
 
@@ -15,7 +16,7 @@ void rules_explain(uintptr_t address, const struct loaded_module *module, struct
 /* Inside guard_call, after each walk. */
 void rules_end_walk(void);
 
-/* Gives libunwind's address space back. Takes the guard. */
+/* Gives back the address space of libunwind, or of the shared rules. Takes the guard. */
 void rules_unload_unwinder(void);
 
 #endif

@@ -9,7 +9,7 @@
 #include "lib/base/number.h"
 
 /* A test is a system call. A page that has just passed one is mapped, and is taken to stay so. */
-enum { TRUSTED_US = SECOND };
+enum { TRUSTED_US = 10 * MILLISECOND };
 
 /* The kernel maps this much of a file around the page that faults. */
 enum { FAULT_AROUND_BYTES = 64 << 10 };

@@ -265,6 +265,7 @@ static void add_node_pools(struct account *account, struct node_memory *node)
 {
     uint64_t sum = 0;
 
+    account->first_node_pool = account->pool_count;
     node->bytes[POOL_SHARED] = add_shared_pools(account, node->bytes[POOL_SHARED]);
     for (enum pool_kind kind = POOL_SHARED; kind < POOL_UNKNOWN; kind++)
         if (node->bytes[kind])

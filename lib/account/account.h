@@ -102,13 +102,17 @@ struct account {
     struct course course;
     struct holder *holders; /* the dump's processes that count against its limit, in its order */
     size_t holder_count;
-    struct pool *pools;
-    size_t pool_count;
+    struct pool *pools; /* those of the holders, and then the node's, such as shared files */
+    size_t pool_count, first_node_pool;
 };
 
 #define EACH_POOL(pool, account)                                                                  \
     for (struct pool *pool = (account)->pools; (pool) < (account)->pools + (account)->pool_count; \
          (pool)++)
+
+#define EACH_NODE_POOL(pool, account)                                       \
+    for (struct pool *pool = (account)->pools + (account)->first_node_pool; \
+         (pool) < (account)->pools + (account)->pool_count; (pool)++)
 
 #define EACH_HOLDER(holder, account)                 \
     for (struct holder *holder = (account)->holders; \

@@ -20,17 +20,16 @@ static const struct process *survey_heaps(struct finding *finding, const struct 
     const struct process *largest = NULL;
 
     EACH_HOLDER (holder, account) {
-        const struct holder *last = &account->holders[account->holder_count - 1];
+
         uint64_t held = 0;
 
         EACH_POOL_OF (pool, holder, account) {
             held += pool->kind == POOL_RUNTIME_HEAP ? pool->resident.bytes : 0;
         }
-        /* Shared files follow the pools of all processes. */
-        for (const struct pool *pool = account->pools + last->first_pool + last->pool_count;
-             pool < account->pools + account->pool_count; pool++)
+        EACH_NODE_POOL (pool, account) {
             if (pool->kind == POOL_RUNTIME_HEAP && pool->process == holder->process)
                 held += pool->resident.bytes;
+        }
         finding->count += held > 0;
         if (held > finding->heap.held) {
             finding->heap.held = held;

@@ -123,6 +123,23 @@ system_library() { cc -print-file-name="$1"; }
     expect_site 0 remember leak.c leak
 }
 
+@test "a program that writes zeros over its ledger" {
+    for sample in 256B all; do
+        run -0 timeout -s KILL 180 malt-dump run --spool="$PWD/spool" --sample=$sample "$PROGRAMS/stress" wipe 10000
+    done
+}
+
+# As when it is replaced on a network file system.
+@test "a library that is cut short after its last use" {
+    cc -shared -x c - -o libused.so <<<'int used(void) { return 0; }'
+    cc -Wl,-z,now -Wl,-rpath,"$PWD" -x c - -L. -lused -o late <<'SOURCE'
+#include <unistd.h>
+int used(void);
+int main(void) { return used() || truncate("libused.so", 0) || execlp("true", "true", NULL); }
+SOURCE
+    run -0 watched ./late
+}
+
 @test "a spool that is missing, or deleted while the program runs" {
     run -0 malt-dump run --spool=/nonexistent "$PROGRAMS/awkward_process" plain
     expect_text "$output" '^malt-dump: not watching this command: .*/nonexistent.*'$'\n''done$'

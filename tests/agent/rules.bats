@@ -2,13 +2,18 @@
 # The unwind rules that a job's commands share must give the stacks that each would find by itself.
 load ../common
 
-setup() { enter_scratch; }
+setup() {
+    enter_scratch
+    spool=$(mktemp -d -p /dev/shm)
+}
+
+teardown() { rm -r "$spool"; }
 
 # frames PROGRAM: the addresses of its largest stack, with the spool as earlier commands left it.
 frames() {
-    rm -f spool/ledger-*
-    LD_PRELOAD=$AGENT MALT_DUMP_SPOOL=spool MALT_DUMP_AGENT=4096:1:0:0:0:0 "$1" deep 20
-    "$BUILD_DIR/tests/agent/show-ledger" spool/ledger-* | jq -c '.stacks | max_by(.bytes) | .frames | map(.address)'
+    rm -f "$spool"/ledger-*
+    LD_PRELOAD=$AGENT MALT_DUMP_SPOOL=$spool MALT_DUMP_AGENT=4096:1:0:0:0:0 "$1" deep 20
+    "$BUILD_DIR/tests/agent/show-ledger" "$spool"/ledger-* | jq -c '.stacks | max_by(.bytes) | .frames | map(.address)'
 }
 
 # Copies a program, with zeros in place of its unwind data.
@@ -26,8 +31,8 @@ blank() {
     expect_equal "$(frames ./blanked)" "$whole"
 }
 
-@test "but not those of another program, with or without a build id" {
-    for ids in 0x01:0x02 none:none; do
+@test "but not those of another program, with its own build id, a made-up one or none" {
+    for ids in 0x0000000000000001:0x0000000000000002 0x01:0x01 none:none; do
         cc -O2 -D_GNU_SOURCE -pthread -Wl,--build-id="${ids%:*}" "$TESTS_DIR/programs/stress.c" -o first
         cc -O2 -D_GNU_SOURCE -pthread -Wl,--build-id="${ids#*:}" "$TESTS_DIR/programs/stress.c" -o second
         blank second blanked
@@ -39,17 +44,25 @@ blank() {
 @test "rules that were overwritten, cut short or cannot be opened change no stack" {
     whole=$(frames "$PROGRAMS/stress")
     # Every set keeps its checks, in its first 24 bytes.
-    python3 - <<'PYTHON'
-with open("spool/unwind-rules", "r+b") as file:
+    python3 - "$spool/unwind-rules" <<'PYTHON'
+import sys
+with open(sys.argv[1], "r+b") as file:
     spoilt = bytes(byte if at % 64 < 24 else byte ^ 8 for at, byte in enumerate(file.read()))
     file.seek(0)
     file.write(spoilt)
 PYTHON
     expect_equal "$(frames "$PROGRAMS/stress")" "$whole"
-    truncate -s 100 spool/unwind-rules
+    truncate -s 100 "$spool/unwind-rules"
     expect_equal "$(frames "$PROGRAMS/stress")" "$whole"
     echo mine >other
-    ln -sf ../other spool/unwind-rules
+    ln -sf "$PWD/other" "$spool/unwind-rules"
     expect_equal "$(frames "$PROGRAMS/stress")" "$whole"
     expect_equal "$(<other)" mine
+}
+
+# A write to a file on a disk that has filled would kill the program.
+@test "rules are not shared through a spool that is not in memory" {
+    [[ $(stat -f -c %T .) != tmpfs ]] || skip "the scratch folder is in memory"
+    (($(spool=spool frames "$PROGRAMS/stress" | jq length) > 20))
+    [[ ! -e spool/unwind-rules ]]
 }

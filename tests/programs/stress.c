@@ -128,6 +128,23 @@ static void scribble(void)
     many_stacks();
 }
 
+/* With some blocks freed, so that zeros spoil the list of those too. */
+static void wipe(void)
+{
+    void *blocks[64];
+    char line[512];
+
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        blocks[i] = keep(malloc(32));
+    for (size_t i = 0; i < LENGTH(blocks); i += 2)
+        free(blocks[i]);
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (maps && fgets(line, sizeof line, maps))
+        if (strstr(line, "/ledger-"))
+            memset((char *)strtoul(line, NULL, 16), 0, PAGE);
+    shuffled_blocks();
+}
+
 /* Each thread keeps a shared count of what it holds, which a test compares with the ledger. */
 struct holding {
     uint64_t blocks;
@@ -171,9 +188,9 @@ static void churn_until_killed(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"blocks", many_blocks},       {"stacks", many_stacks},      {"late-leak", late_leak},
-        {"deep", deep_stack},          {"threads", many_threads},    {"scribble", scribble},
-        {"churn", churn_until_killed}, {"shuffled", shuffled_blocks}};
+        {"blocks", many_blocks},       {"stacks", many_stacks},       {"late-leak", late_leak},
+        {"deep", deep_stack},          {"threads", many_threads},     {"scribble", scribble},
+        {"churn", churn_until_killed}, {"shuffled", shuffled_blocks}, {"wipe", wipe}};
 
     count = argument(argc, argv, 2, 1);
     int status = play(argc, argv, scenarios, LENGTH(scenarios));
