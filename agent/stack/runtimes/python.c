@@ -213,10 +213,13 @@ static uint32_t list_places(struct activation *activations, uint32_t count, stru
 
     for (struct activation *activation = activations; activation < activations + count;
          activation++) {
-        places[place_count] = (struct iovec){(void *)activation->code, code_head_size()};
-        while (places[activation->place].iov_base != (void *)activation->code)
-            activation->place++;
-        place_count += activation->place == place_count;
+        uint32_t place = 0;
+
+        while (place < place_count && places[place].iov_base != (void *)activation->code)
+            place++;
+        if (place == place_count)
+            places[place_count++] = (struct iovec){(void *)activation->code, code_head_size()};
+        activation->place = (uint8_t)place;
     }
     return place_count;
 }
