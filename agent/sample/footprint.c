@@ -9,8 +9,9 @@
 extern INTERNAL char __bss_start[], _end[];
 
 /* What the kernel charges for a mapping's records, and for the ledger's inode and index. Loading
- * the agent adds mappings, page table entries and the loader's records to any process. */
-enum { MAPPING_BYTES = 320, FILE_BYTES = 4096, LOADING_BYTES = 8192 };
+ * the agent adds mappings and page table entries to any process, and writes to about three more
+ * pages of the loader's and of libc's. */
+enum { MAPPING_BYTES = 320, FILE_BYTES = 4096, LOADING_BYTES = 16384 };
 
 static uint64_t resident_static_bytes(void)
 {
@@ -27,12 +28,15 @@ static uint64_t resident_static_bytes(void)
     return bytes;
 }
 
-/* The tables lie apart from the program's mappings, under page tables of their own. */
+/* The tables lie apart from the program's mappings, under page tables of their own: of two levels,
+ * if they are far from the libraries. */
 static uint64_t kernel_bytes(void)
 {
-    uint64_t span_of_page_table = kernel_page_size / sizeof(void *) * kernel_page_size;
+    uint64_t entries = kernel_page_size / sizeof(void *);
+    uint64_t span = entries * kernel_page_size;
+    bool is_far = difference(agent.regions.start, (uintptr_t)&agent) >= entries * span;
     uint64_t bytes = LOADING_BYTES + FILE_BYTES +
-                     (agent.regions.placed_bytes / span_of_page_table + 1) * kernel_page_size;
+                     (agent.regions.placed_bytes / span + 1 + is_far) * kernel_page_size;
 
     for (int i = 0; i < MAX_REGIONS; i++)
         bytes += agent.regions.list[i].base ? MAPPING_BYTES : 0;
