@@ -41,8 +41,11 @@ static struct node_memory read_node_memory(const struct account *account)
     /* Only at the limit does it take room from the job. */
     node.bytes[POOL_DIRTY] = dump->hit_limit ? dump->usage.dirty : 0;
     node.bytes[POOL_SCHEDULER] = dump->limit.cgroup[0] ? dump->scheduler : 0;
-    node.bytes[POOL_OURS] =
-        private + min(shared, dump->usage.shared) + min(kernel, dump->usage.kernel);
+    /* Cgroup v1 has the kernel's memory among its cache. What is left of that at the limit is in
+     * use. */
+    uint64_t charged =
+        dump->usage.kernel || !dump->hit_limit ? dump->usage.kernel : dump->usage.cache;
+    node.bytes[POOL_OURS] = private + min(shared, dump->usage.shared) + min(kernel, charged);
     for (enum pool_kind kind = POOL_SHARED; kind < POOL_KIND_COUNT; kind++)
         node.sum += node.bytes[kind];
     return node;

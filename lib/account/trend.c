@@ -269,6 +269,16 @@ static bool has_moved_on(const struct group *group, const struct account *accoun
            requested_anew_since(account, holder, last_s) > account->total / NOISE_SHARE;
 }
 
+/* Small blocks are resident from the start. Where they seem not to be, sampling has counted too
+ * many. */
+static uint64_t gap_of(const struct pool *pool)
+{
+    bool is_data = pool->kind == POOL_HEAP || pool->kind == POOL_MAPPING;
+    uint64_t gap = is_data && pool->is_filling ? excess(pool->requested, pool->resident.bytes) : 0;
+
+    return pool->site->small ? min(gap, pool->site->large) : gap;
+}
+
 static void shape_group(const struct group *group, const struct account *account,
                         const struct holder *holder)
 {
@@ -279,9 +289,7 @@ static void shape_group(const struct group *group, const struct account *account
 
     for (struct pool **member = group->pools; member < group->pools + group->count; member++) {
         struct pool *pool = *member;
-        bool is_data = pool->kind == POOL_HEAP || pool->kind == POOL_MAPPING;
-        uint64_t gap =
-            is_data && pool->is_filling ? excess(pool->requested, pool->resident.bytes) : 0;
+        uint64_t gap = gap_of(pool);
 
         pool->shape = shape;
         pool->recent = resident_since(pool, account->course.last_stretch_s);

@@ -52,6 +52,38 @@ TEST(what_a_victim_gained_unseen_is_in_the_one_block_that_was_being_filled)
     discard(&record);
 }
 
+TEST(small_blocks_that_sampling_overcounts_are_not_waiting_to_be_filled)
+{
+    struct record record = made_up_record(0, 100 * MIB);
+    struct process *process = made_up_process(&record, 0, "./app");
+
+    made_up_site(&record, process, "nodes", 100 * MIB, 100 * MIB, 1000000);
+    struct site *site = process->sites;
+    site->live = site->small = 150 * MIB;
+    site->large = 0;
+    site->scan = (struct site_scan){0};
+    settle(&record);
+    assert_int_equal(pool_of(site)->resident.bytes, 100 * MIB);
+    assert_int_equal(pool_of(site)->unfilled, 0);
+    discard(&record);
+}
+
+TEST(our_share_has_our_kernel_memory_under_cgroup_v1_too)
+{
+    for (int version = 1; version <= 2; version++) {
+        struct record record = made_up_record(0, 100 * MIB);
+        struct process *process = made_up_process(&record, 0, "./app");
+        struct usage *usage = &record.dumps->usage;
+
+        made_up_site(&record, process, "table", 97 * MIB, 97 * MIB, 1);
+        process->own = process->own_kernel = 3 * MIB;
+        *(version == 1 ? &usage->cache : &usage->kernel) = 3 * MIB;
+        settle(&record);
+        assert_int_equal(account.by_kind[POOL_OURS], 3 * MIB);
+        discard(&record);
+    }
+}
+
 TEST(an_array_that_was_seen_untouched_is_not_blamed_for_what_came_later)
 {
     struct record record = made_up_record(0, 100 * MIB);
@@ -285,6 +317,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_a_victim_gained_unseen_is_in_the_one_block_that_was_being_filled),
+        cmocka_unit_test(small_blocks_that_sampling_overcounts_are_not_waiting_to_be_filled),
+        cmocka_unit_test(our_share_has_our_kernel_memory_under_cgroup_v1_too),
         cmocka_unit_test(an_array_that_was_seen_untouched_is_not_blamed_for_what_came_later),
         cmocka_unit_test(blocks_that_a_scan_caught_half_filled_take_what_came_later),
         cmocka_unit_test(with_no_scan_a_vast_request_gets_only_what_is_left),
