@@ -49,6 +49,7 @@ static const char names[NEXT_NAME_COUNT][32] = {
 };
 
 static WRITTEN_AT_START void *found[NEXT_NAME_COUNT];
+static WRITTEN_AT_START const struct link_map *libc;
 
 /* For an indirect function's resolver that allocates while we look for the allocator. */
 static void *no_memory(void)
@@ -81,28 +82,45 @@ static void *early_realloc(void *pointer, size_t size)
 struct next_functions next = {early_malloc, early_free,    early_calloc,   early_realloc,
                               kernel_mmap,  kernel_munmap, kernel_mprotect};
 
-static void find_missing(void)
+static void search_up_to_libc(void)
 {
     for (const struct link_map *file = symbols_next_file(); file; file = file->l_next) {
         struct symbols symbols = symbols_of(file->l_addr, file->l_ld);
 
-        for (int name = 0; name < NEXT_NAME_COUNT; name++)
-            if (!found[name])
-                found[name] = symbols_find(&symbols, names[name]);
-    }
-}
+        if (symbols_find(&symbols, "__libc_start_main")) {
+            __atomic_store_n(&libc, file, __ATOMIC_RELEASE);
+            return;
+        }
+        for (int name = 0; name < NEXT_NAME_COUNT; name++) {
+            void *function = found[name] ? NULL : symbols_find(&symbols, names[name]);
 
-void next_resolve(void)
-{
-    find_missing();
-    next = (struct next_functions){found[NEXT_malloc],  found[NEXT_free], found[NEXT_calloc],
-                                   found[NEXT_realloc], found[NEXT_mmap], found[NEXT_munmap],
-                                   found[NEXT_mprotect]};
+            if (function)
+                found[name] = function;
+        }
+    }
 }
 
 void *next_lookup(enum next_name name)
 {
-    if (!found[name])
-        find_missing();
+    if (!found[name] && !__atomic_load_n(&libc, __ATOMIC_ACQUIRE))
+        search_up_to_libc();
+    for (const struct link_map *file = libc; file && !found[name]; file = file->l_next) {
+        struct symbols symbols = symbols_of(file->l_addr, file->l_ld);
+        void *function = symbols_find(&symbols, names[name]);
+
+        if (function)
+            found[name] = function;
+    }
     return found[name];
+}
+
+void next_resolve(void)
+{
+    next = (struct next_functions){next_lookup(NEXT_malloc),  next_lookup(NEXT_free),
+                                   next_lookup(NEXT_calloc),  next_lookup(NEXT_realloc),
+                                   next_lookup(NEXT_mmap),    next_lookup(NEXT_munmap),
+                                   next_lookup(NEXT_mprotect)};
+    /* Each forked child would look for these again, in pages that it has yet to fault in. */
+    next_lookup(NEXT_execve);
+    next_lookup(NEXT__exit);
 }

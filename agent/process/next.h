@@ -23,9 +23,9 @@ extern INTERNAL struct next_functions next;
 
 void next_resolve(void);
 
-/* All are looked up at start-up, since a library's file may be replaced later. One that is missing
- * then is looked for again when it is wanted, and may still be NULL: before glibc 2.34 a program
- * has libpthread and libdl only if it asks. */
+/* The libraries before libc are searched at start-up, since their files may be replaced later. libc
+ * and those after it are searched when a name is first wanted. It may be NULL: before glibc 2.34 a
+ * program has libpthread and libdl only if it asks. */
 enum next_name {
     NEXT_malloc,
     NEXT_free,

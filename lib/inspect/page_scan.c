@@ -328,7 +328,7 @@ bool page_scan_take(const struct scan_request *request, struct page_scan *scan)
     /* After a fork that the caller does not know of, the pages seem never to have been written. */
     if (!request->has_forked_children &&
         taken.in_sites + taken.stacks + taken.statics + taken.allocator < taken.own / 4 * 3)
-        proc_each_child(request->pid, note_child, &again.has_forked_children);
+        proc_each_child(request->pid, false, note_child, &again.has_forked_children);
     if (again.has_forked_children != request->has_forked_children && !scan_once(&again, &taken))
         return false;
     carry_over_gains(scan, &taken);

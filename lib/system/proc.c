@@ -236,10 +236,17 @@ DIR *proc_open_folder(pid_t pid, const char *name)
     return folder;
 }
 
-void proc_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context)
+void proc_each_child(pid_t pid, bool has_one_thread, void (*visit)(pid_t child, void *context),
+                     void *context)
 {
-    DIR *threads = proc_open_folder(pid, "task");
+    char name[16];
 
+    if (has_one_thread && text_format(name, sizeof name, "%d", (int)pid)) {
+        visit_children_of_thread(pid, name, visit, context);
+        return;
+    }
+
+    DIR *threads = proc_open_folder(pid, "task");
     if (!threads)
         return;
     for (const struct dirent *entry; (entry = readdir(threads));)

@@ -73,7 +73,9 @@ uint64_t proc_read_limit(pid_t pid, const char *name);
 /* The NUMA nodes that a memory policy binds it to, as a list; empty if it has no such policy. */
 void proc_read_bound_nodes(pid_t pid, char *nodes, size_t size);
 
-void proc_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context);
+/* It is quicker if the process is known to have one thread. */
+void proc_each_child(pid_t pid, bool has_one_thread, void (*visit)(pid_t child, void *context),
+                     void *context);
 
 /* Returns when one of them has ended, or at the deadline, or sooner: before Linux 5.3 it only
  * pauses for a moment. A pid of 0 is left out. */

@@ -275,7 +275,7 @@ void processes_read(struct observer *observer)
     /* A child that takes an earlier slot has its own children found the next time. */
     EACH_WATCHED (process, state) {
         if (!plan->owns_cgroup && watched_is_running(process))
-            proc_each_child(process->pid, found_child, observer);
+            proc_each_child(process->pid, process->status.threads == 1, found_child, observer);
     }
     ledgers_read(observer, new_ledgers);
 }
