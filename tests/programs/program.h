@@ -28,10 +28,10 @@
     } while (0)
 
 /* For the glibc of RHEL 8. */
-#if !__GLIBC_PREREQ(2, 33)
+#if defined(__GLIBC__) && __GLIBC_MINOR__ < 33
 #define mallinfo2 mallinfo
 #endif
-#if !__GLIBC_PREREQ(2, 34)
+#if defined(__GLIBC__) && __GLIBC_MINOR__ < 34
 #include <signal.h>
 #include <sys/syscall.h>
 #define _Fork() ((pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) /* NOLINT: glibc's name */

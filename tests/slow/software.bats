@@ -65,4 +65,5 @@ SOURCE
 
 @test "Open MPI" {
     agrees cat mpirun.openmpi --allow-run-as-root --oversubscribe -n 4 "$PROGRAMS/ranks-openmpi" 1 10 10
+    grep -qx 'status 0' plain
 }
