@@ -16,6 +16,9 @@ frames() {
     "$BUILD_DIR/tests/agent/show-ledger" "$spool"/ledger-* | jq -c '.stacks | max_by(.bytes) | .frames | map(.address)'
 }
 
+# build BUILD_ID PROGRAM. Not every compiler asks for an id by itself.
+build() { cc -O2 -D_GNU_SOURCE -pthread -Wl,--build-id="$1" "$TESTS_DIR/programs/stress.c" -o "$2"; }
+
 # Copies a program, with zeros in place of its unwind data.
 blank() {
     objcopy -O binary --only-section=.eh_frame "$1" data
@@ -24,17 +27,18 @@ blank() {
 }
 
 @test "a command takes the rules that an earlier one worked out" {
-    blank "$PROGRAMS/stress" blanked
+    build sha1 first
+    blank first blanked
     expect_equal "$(frames ./blanked | jq length)" 1
-    whole=$(frames "$PROGRAMS/stress")
+    whole=$(frames ./first)
     (($(jq length <<<"$whole") > 20))
     expect_equal "$(frames ./blanked)" "$whole"
 }
 
 @test "but not those of another program, with its own build id, a made-up one or none" {
     for ids in 0x0000000000000001:0x0000000000000002 0x01:0x01 none:none; do
-        cc -O2 -D_GNU_SOURCE -pthread -Wl,--build-id="${ids%:*}" "$TESTS_DIR/programs/stress.c" -o first
-        cc -O2 -D_GNU_SOURCE -pthread -Wl,--build-id="${ids#*:}" "$TESTS_DIR/programs/stress.c" -o second
+        build "${ids%:*}" first
+        build "${ids#*:}" second
         blank second blanked
         (($(frames ./first | jq length) > 20))
         expect_equal "$(frames ./blanked | jq length)" 1
