@@ -10,6 +10,7 @@
 #include "agent/os/kernel.h"
 #include "agent/process/guard.h"
 #include "agent/process/next.h"
+#include "agent/sample/deferral.h"
 #include "agent/sample/failure.h"
 #include "agent/sample/recording.h"
 #include "agent/sample/stack_watch.h"
@@ -58,6 +59,7 @@ static void note_exit(int status, void *unused)
     struct ledger_header *header = always_keeps ? recording_ensure() : ledger_of_this_process();
 
     (void)unused;
+    deferral_note_end();
     if (header) {
         header->status.exit_status = status & 0xff;
         /* Many short commands must not fill the spool faster than the watcher empties it. A large
@@ -112,6 +114,7 @@ static struct ledger_header *before_exec(void)
 {
     struct ledger_header *header = ledger_of_this_process();
 
+    deferral_note_end();
     if (header)
         mark_end(header, LEDGER_EXECED);
     return header;
@@ -121,6 +124,7 @@ static int after_failed_exec(struct ledger_header *header, int result)
 {
     if (header)
         header->status.end = LEDGER_RUNNING;
+    recording_end_deferral();
     return result;
 }
 

@@ -8,6 +8,7 @@
 #include "agent/sample/failure.h"
 #include "agent/sample/mappings.h"
 #include "agent/sample/record.h"
+#include "agent/sample/recording.h"
 #include "agent/sample/reservations.h"
 #include "agent/sample/sampler.h"
 #include "agent/sample/segments.h"
@@ -209,6 +210,8 @@ EXPORTED int mlock(const void *address, size_t size)
 
 EXPORTED int mlockall(int flags)
 {
-    rules_unload_unwinder(); /* it would count against the limit on locked memory */
+    /* What the agent can do without would count against the limit on locked memory. */
+    recording_end_deferral();
+    rules_withdraw();
     return note_lock(NEXT(mlockall)(flags), CALL_MLOCKALL, 0, &CALLER_REGISTERS());
 }

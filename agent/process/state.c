@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 
 #include "agent/os/code.h"
 #include "agent/os/kernel.h"
@@ -90,7 +91,10 @@ static void find_container(void)
 
 static void describe_image(void)
 {
+    const char *program = (const char *)getauxval(AT_EXECFN);
+
     find_container();
+    image.program_hash = program ? hash_bytes(0, program, strlen(program)) : 0;
     image.pid = image.forked_pid = kernel_pid();
     image.started_us = kernel_now_us();
     image.rank = self_rank(agent_getenv);
@@ -122,6 +126,11 @@ bool agent_start_slowly(void)
     thread.starting = false;
     errno = saved_errno;
     return true;
+}
+
+bool agent_can_spare_addresses(void)
+{
+    return kernel_limit(RLIMIT_AS) >= 64 << 20;
 }
 
 void agent_note_gap(enum ledger_gap gap)

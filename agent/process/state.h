@@ -55,6 +55,10 @@ struct agent_process {
     struct ledger_header *header;
     uint64_t started_us;
 
+    struct commands *commands;
+    struct deferral *deferral;
+    bool has_tried_commands;
+
     uint64_t now_us; /* since started_us, as of this guarded call */
     uint64_t tick;   /* when the slots were last listed; read without the guard, like now_us */
     uint64_t shared_bytes, private_bytes, measured_bytes; /* of the tables */
@@ -79,7 +83,6 @@ struct agent_process {
     struct table script_cache; /* of stack/runtimes/script_lines.c */
     struct index script_cache_index;
 
-    struct rule_set *rule_cache;
     struct repeater *repeaters;
     struct known_stacks *known_stacks;
     struct known_release releases[1 << RELEASE_BITS];
@@ -130,8 +133,9 @@ struct agent_image {
     pid_t pid;        /* of the process that was executed */
     pid_t forked_pid; /* of this process, unless it came from vfork or a raw clone */
     uint64_t started_us;
-    bool kernel_wipes; /* if not, each guarded call asks whose `agent` it is */
-    bool wraps_new;    /* the allocator has an operator new of its own, which we see */
+    uint64_t program_hash; /* of the path that was executed */
+    bool kernel_wipes;     /* if not, each guarded call asks whose `agent` it is */
+    bool wraps_new;        /* the allocator has an operator new of its own, which we see */
     int rank;
     uint32_t unloads; /* changes whenever a library may have gone */
     uintptr_t own_code[2], allocator_code[2], loader_code[2], runtime_code[2];
@@ -170,6 +174,15 @@ static inline bool agent_is_exact(void)
 {
     return image.settings.interval == 0;
 }
+
+/* One of the step's own, and not a command that such a task has started. */
+static inline bool agent_is_task(void)
+{
+    return (uint64_t)agent.pid == image.settings.task;
+}
+
+/* Whether the process's limit leaves room for mappings that the agent can do without. */
+bool agent_can_spare_addresses(void);
 
 static inline size_t agent_filter_size(void)
 {

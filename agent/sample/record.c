@@ -3,6 +3,7 @@
 #include "agent/process/guard.h"
 #include "agent/sample/activity.h"
 #include "agent/sample/blocks.h"
+#include "agent/sample/deferral.h"
 #include "agent/sample/footprint.h"
 #include "agent/sample/known_stacks.h"
 #include "agent/sample/mappings.h"
@@ -39,6 +40,8 @@ static void guarded_free(void *argument)
 
     if (id != NO_BLOCK && recording_begin())
         release(id, event);
+    else if (deferral_is_open())
+        deferral_release(event);
 }
 
 void record_free(uintptr_t address, const struct registers *caller)
@@ -50,6 +53,11 @@ static void guarded_resize_begin(void *argument)
 {
     struct event *event = argument;
 
+    /* A realloc of so little neither fails nor takes long, so the old block can go at once. */
+    if (deferral_is_open() && deferral_admits(event->size))
+        deferral_release(event);
+    else if (deferral_is_open())
+        recording_begin();
     event->old_block = detach(event->old_address);
 }
 
@@ -80,18 +88,24 @@ void record_resize_undo(struct event *event)
     guard_call_for_heap(guarded_resize_undo, event);
 }
 
+struct ledger_block record_new_block(const struct event *event, enum ledger_stack_kind kind,
+                                     uint64_t now_us)
+{
+    return (struct ledger_block){.address = event->address,
+                                 .size = event->size,
+                                 .born_us = now_us,
+                                 .thinning = event->thinning,
+                                 .state = kind == LEDGER_HEAP ? BLOCK_MOVING : BLOCK_MAPPING,
+                                 .probability = (float)sampler_settle(event->size)};
+}
+
 /* Returns the id of the sample that the event becomes, or NO_BLOCK. */
 static uint32_t add_sample(const struct event *event, enum ledger_stack_kind kind)
 {
     threads_note_reuse(event->address, event->size);
     blocks_make_room();
 
-    struct ledger_block block = {.address = event->address,
-                                 .size = event->size,
-                                 .born_us = agent.now_us,
-                                 .thinning = event->thinning,
-                                 .state = kind == LEDGER_HEAP ? BLOCK_MOVING : BLOCK_MAPPING,
-                                 .probability = (float)sampler_settle(event->size)};
+    struct ledger_block block = record_new_block(event, kind, agent.now_us);
     if (block.probability <= 0)
         return NO_BLOCK;
     block.stack = kind == LEDGER_HEAP && agent_is_exact() ? known_stacks_intern(&event->caller)
@@ -110,7 +124,7 @@ static void guarded_allocation(void *argument)
     const struct event *event = argument;
     struct ledger_block old = event->old_sample;
 
-    if (!recording_begin())
+    if ((event->sampled && deferral_take(event, LEDGER_HEAP)) || !recording_begin())
         return;
     if (holds_old_block(event)) {
         old = *blocks_get(event->old_block);
@@ -143,6 +157,9 @@ static void guarded_mapping(void *argument)
 {
     const struct event *event = argument;
 
+    if (!deferral_maps_part_of(event->address, event->size) &&
+        (event->sampled ? deferral_take(event, LEDGER_MAPPING) : deferral_is_open()))
+        return;
     if (!recording_begin())
         return;
     if (event->sampled)
@@ -159,11 +176,18 @@ void record_mapping(struct event *event)
     guard_call(guarded_mapping, event);
 }
 
+static bool begin_unmapping(const struct event *event)
+{
+    return (agent.phase == AGENT_RECORDING ||
+            deferral_maps_part_of(event->old_address, event->old_size)) &&
+           recording_begin();
+}
+
 static void guarded_unmapping(void *argument)
 {
     const struct event *event = argument;
 
-    if (agent.phase == AGENT_RECORDING && recording_begin())
+    if (begin_unmapping(event))
         mappings_remove(event->old_address, event->old_size, &event->caller);
 }
 
@@ -176,7 +200,7 @@ static void guarded_remap_begin(void *argument)
 {
     struct event *event = argument;
 
-    if (agent.phase != AGENT_RECORDING || !recording_begin())
+    if (!begin_unmapping(event))
         return;
     const struct ledger_block *block = mappings_find(event->old_address);
     if (block)

@@ -5,6 +5,7 @@
 #include "agent/ledger/writer.h"
 #include "agent/process/guard.h"
 #include "agent/sample/blocks.h"
+#include "agent/sample/deferral.h"
 #include "agent/sample/footprint.h"
 #include "agent/sample/mappings.h"
 #include "agent/sample/slots.h"
@@ -20,6 +21,7 @@ static void create(void *unused)
         agent_stop(GAP_NO_SPACE);
     if (agent.header)
         memcpy(agent.header->settings, image.heap_settings, sizeof image.heap_settings);
+    deferral_close();
 }
 
 bool recording_begin(void)
@@ -47,4 +49,10 @@ struct ledger_header *recording_ensure(void)
         (agent.pid ? agent.pid : image.forked_pid) == kernel_pid())
         guard_call(begin, NULL);
     return ledger_of_this_process();
+}
+
+void recording_end_deferral(void)
+{
+    if (deferral_is_open())
+        recording_ensure();
 }

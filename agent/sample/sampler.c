@@ -7,7 +7,6 @@
 #include "agent/sample/recording.h"
 #include "lib/base/number.h"
 
-enum { CERTAIN_INTERVALS = 20 }; /* a block of this many is missed twice in a billion */
 enum { DRAWS_PER_LIMIT_CHECK = 8, COUNT_BATCHES = 256, LARGEST_COUNT_BATCH = 65536 };
 
 /* In (0, 1]. */

@@ -5,6 +5,8 @@
 
 #include "agent/process/state.h"
 
+enum { CERTAIN_INTERVALS = 20 }; /* a block of this many is missed twice in a billion */
+
 /* The fast path, three instructions. If this is true, sampler_takes must be called next. */
 static inline bool sampler_is_due(size_t size)
 {

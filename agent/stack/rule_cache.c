@@ -1,15 +1,11 @@
 #include "agent/stack/rule_cache.h"
 
-#include <fcntl.h>
-#include <linux/magic.h>
 #include <string.h>
-#include <sys/statfs.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "agent/process/commands.h"
 #include "agent/process/state.h"
 
-enum { SET_BITS = 11, WAYS = 3, LEAST_FREE_BYTES = 16 << 20 };
+enum { SET_BITS = 11, WAYS = 3 };
 
 /* Any process may be writing it, or have been killed while it did. So a rule counts only if the
  * check is that of the key and the rule together. */
@@ -20,57 +16,12 @@ struct rule_set {
     uint8_t writes;
 };
 
-_Static_assert(sizeof(struct rule_set) << SET_BITS == RULE_CACHE_SIZE, "the sets fill the file");
-
-static bool is_whole(const struct stat *status)
-{
-    return status->st_size == RULE_CACHE_SIZE && status->st_blocks >= RULE_CACHE_SIZE / 512;
-}
-
-/* A write must never raise SIGBUS. In tmpfs a page that has been read is there for good, whereas a
- * disk can be full by the time that it is written. And the ledgers need the room more. */
-static bool may_create(void)
-{
-    struct statfs spool;
-
-    return syscall(SYS_statfs, image.spool, &spool) == 0 && spool.f_type == TMPFS_MAGIC &&
-           (spool.f_blocks == 0 || spool.f_bavail * (uint64_t)spool.f_bsize >= LEAST_FREE_BYTES);
-}
-
-static bool make_whole(const char *path, const struct rule_set *sets)
-{
-    return syscall(SYS_fchmodat, AT_FDCWD, path, 0600) == 0 &&
-           syscall(SYS_truncate, path, RULE_CACHE_SIZE) == 0 &&
-           kernel_can_read_all((uintptr_t)sets, RULE_CACHE_SIZE);
-}
-
-void rule_cache_open(void)
-{
-    char path[SPOOL_PATH_SIZE + sizeof "/" RULE_CACHE_NAME];
-    struct stat status;
-
-    stpcpy(stpcpy(path, image.spool), "/" RULE_CACHE_NAME);
-    int fd = kernel_open(path, O_RDWR | O_NOFOLLOW);
-    if (fd < 0 && may_create())
-        fd = kernel_open(path, O_RDWR | O_NOFOLLOW | O_CREAT);
-    if (fd < 0)
-        return;
-
-    agent.rule_cache = region_map(RULE_CACHE_SIZE, fd, 0);
-    if (!kernel_close_if_at(fd, path, &status) || !agent.rule_cache ||
-        !(is_whole(&status) || (may_create() && make_whole(path, agent.rule_cache))))
-        rule_cache_close();
-}
-
-void rule_cache_close(void)
-{
-    region_unmap(agent.rule_cache, RULE_CACHE_SIZE);
-    agent.rule_cache = NULL;
-}
+_Static_assert(sizeof(struct rule_set) << SET_BITS == COMMANDS_RULE_BYTES, "the sets fill it");
 
 static struct rule_set *set_of(uint64_t key)
 {
-    return agent.rule_cache ? agent.rule_cache + (key >> (64 - SET_BITS)) : NULL;
+    return agent.commands ? (struct rule_set *)agent.commands->rules + (key >> (64 - SET_BITS))
+                          : NULL;
 }
 
 static uint64_t check_of(uint64_t key, const struct frame_rule *rule)

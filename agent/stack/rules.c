@@ -1,7 +1,6 @@
 #include "agent/stack/rules.h"
 
-#include <sys/resource.h>
-
+#include "agent/process/commands.h"
 #include "agent/process/guard.h"
 #include "agent/process/state.h"
 #include "agent/stack/eh_frame.h"
@@ -10,16 +9,11 @@
 #include "agent/stack/unwind_data.h"
 #include "agent/stack/unwinder.h"
 
-/* A limit below this cannot spare the address space. */
-enum { ROOM_FOR_UNWINDER = 64 << 20 };
-
 void rules_open(void)
 {
-    if (agent.unwinder != UNWINDER_UNTRIED || kernel_limit(RLIMIT_AS) < ROOM_FOR_UNWINDER)
-        return;
-    if ((uint64_t)agent.pid != image.settings.task)
-        rule_cache_open();
-    else if (unwinder_open())
+    commands_open();
+    if (agent.unwinder == UNWINDER_UNTRIED && agent_is_task() && agent_can_spare_addresses() &&
+        unwinder_open())
         agent.unwinder = UNWINDER_OPEN;
 }
 
@@ -28,11 +22,11 @@ static void withdraw(void *unused)
     (void)unused;
     if (agent.unwinder == UNWINDER_OPEN)
         unwinder_close();
-    rule_cache_close();
+    commands_close();
     agent.unwinder = UNWINDER_WITHDRAWN;
 }
 
-void rules_unload_unwinder(void)
+void rules_withdraw(void)
 {
     guard_call(withdraw, NULL);
 }

@@ -17,6 +17,6 @@ void rules_explain(uintptr_t address, const struct loaded_module *module, struct
 void rules_end_walk(void);
 
 /* Gives back the address space of libunwind, or of the shared rules. Takes the guard. */
-void rules_unload_unwinder(void);
+void rules_withdraw(void);
 
 #endif

@@ -30,7 +30,7 @@ static bool is_ours(const char *path)
     const char *name = path_base(path);
 
     return (text_starts_with(name, LEDGER_PREFIX) || text_starts_with(name, SPOOL_STEP_PREFIX) ||
-            text_starts_with(name, RULE_CACHE_NAME)) &&
+            text_starts_with(name, SPOOL_COMMANDS)) &&
            strstr(path, "/" SPOOL_PREFIX);
 }
 

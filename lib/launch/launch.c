@@ -109,6 +109,19 @@ static int start_watcher(const struct launch *launch, const char *spool, struct 
     return started ? 0 : error_set(err, "cannot start the watcher: %s", strerror(errno));
 }
 
+/* The most that a dump can have no lines for: a hundredth of what it takes to cause one, which is
+ * less than the error of sampling. */
+static uint64_t deferrable_bytes(const struct plan *plan)
+{
+    const struct levels *levels = &plan->options.full_at;
+    uint64_t limit = limits_lowest(&plan->limits)->bytes;
+    uint64_t lowest = limit;
+
+    for (uint32_t i = 0; i < levels->count; i++)
+        lowest = min(lowest, level_bytes(levels->at[i], limit));
+    return lowest / 100;
+}
+
 static struct agent_settings settings_for(const struct plan *plan)
 {
     const struct options *options = &plan->options;
@@ -132,6 +145,8 @@ static struct agent_settings settings_for(const struct plan *plan)
         settings.duties |= DUTY_WATCH_STACKS;
     if (proc_read_setting("vm/overcommit_memory") == STRICT_OVERCOMMIT)
         settings.duties |= DUTY_CHECK_RESULTS;
+    if (!settings.duties && options->sample == SAMPLE_AUTOMATIC && !options->after_us)
+        settings.deferrable_bytes = deferrable_bytes(plan);
     text_copy(settings.step, sizeof settings.step, plan->job.step);
     return settings;
 }

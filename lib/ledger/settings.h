@@ -12,11 +12,11 @@
 #define ENV_SPOOL "MALT_DUMP_SPOOL"
 #define ENV_SETTINGS "MALT_DUMP_AGENT"
 
-enum { SPOOL_PATH_SIZE = 320, SETTINGS_TEXT_SIZE = 128 };
+enum { SPOOL_PATH_SIZE = 320, SETTINGS_TEXT_SIZE = 160 };
 
-/* A file of the spool, which the agents make and share. */
-#define RULE_CACHE_NAME "unwind-rules"
-enum { RULE_CACHE_SIZE = 128 << 10 };
+/* Files of the spool: see lib/launch/spool.h. */
+#define SPOOL_COMMANDS "commands"
+#define SPOOL_HALF_FULL "half-full"
 
 enum agent_duty {
     DUTY_KEEP_LEDGER = 1 << 0,   /* have a ledger from the start, and leave it behind at the end */
@@ -27,9 +27,10 @@ enum agent_duty {
 struct agent_settings {
     uint64_t interval; /* 0 records every call */
     uint64_t duties;
-    uint64_t signals;     /* bit n - 1 stands for signal n */
-    uint64_t call_target; /* count allocations up to this many */
-    uint64_t task;        /* the pid of the step's own task, which alone loads libunwind */
+    uint64_t signals;          /* bit n - 1 stands for signal n */
+    uint64_t call_target;      /* count allocations up to this many */
+    uint64_t task;             /* the pid of the step's own task, which alone loads libunwind */
+    uint64_t deferrable_bytes; /* that all the job's brief commands may hold with no ledger */
     char step[LEDGER_STEP_SIZE];
 };
 

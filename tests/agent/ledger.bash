@@ -5,7 +5,7 @@
 # ledger in ./report.json.
 recorded() {
     rm -f spool/*
-    LD_PRELOAD="$AGENT ${ALLOCATOR-}" MALT_DUMP_SPOOL=spool MALT_DUMP_AGENT=$1:1:0:0:0:0 "${@:2}" >printed || [[ $? == "${STATUS-}" ]]
+    LD_PRELOAD="$AGENT ${ALLOCATOR-}" MALT_DUMP_SPOOL=spool MALT_DUMP_AGENT=$1:1:0:0:0:0:0 "${@:2}" >printed || [[ $? == "${STATUS-}" ]]
     "$BUILD_DIR/tests/agent/show-ledger" spool/ledger-* >report.json
 }
 

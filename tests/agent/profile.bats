@@ -145,7 +145,7 @@ functions_at() {
         diff with without
         # The second of two commands takes the first one's rules, if the spool is in memory.
         # shellcheck disable=SC2016 # the inner shell expands its own arguments
-        stacks "${subject%:*}" "${subject#*:}" --spool=/dev/shm sh -c 'MALT_DUMP_AGENT=0:0:0:0:0:other "$@" >/dev/null && "$@"' sh >shared
+        stacks "${subject%:*}" "${subject#*:}" --spool=/dev/shm sh -c 'MALT_DUMP_AGENT=0:0:0:0:0:0:other "$@" >/dev/null && "$@"' sh >shared
         diff with shared
     done
 }

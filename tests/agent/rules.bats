@@ -12,7 +12,7 @@ teardown() { rm -r "$spool"; }
 # frames PROGRAM: the addresses of its largest stack, with the spool as earlier commands left it.
 frames() {
     rm -f "$spool"/ledger-*
-    LD_PRELOAD=$AGENT MALT_DUMP_SPOOL=$spool MALT_DUMP_AGENT=4096:1:0:0:0:0 "$1" deep 20
+    LD_PRELOAD=$AGENT MALT_DUMP_SPOOL=$spool MALT_DUMP_AGENT=4096:1:0:0:0:0:0 "$1" deep 20
     "$BUILD_DIR/tests/agent/show-ledger" "$spool"/ledger-* | jq -c '.stacks | max_by(.bytes) | .frames | map(.address)'
 }
 
@@ -48,7 +48,7 @@ blank() {
 @test "rules that were overwritten, cut short or cannot be opened change no stack" {
     whole=$(frames "$PROGRAMS/stress")
     # Every set keeps its checks, in its first 24 bytes.
-    python3 - "$spool/unwind-rules" <<'PYTHON'
+    python3 - "$spool/commands" <<'PYTHON'
 import sys
 with open(sys.argv[1], "r+b") as file:
     spoilt = bytes(byte if at % 64 < 24 else byte ^ 8 for at, byte in enumerate(file.read()))
@@ -56,10 +56,10 @@ with open(sys.argv[1], "r+b") as file:
     file.write(spoilt)
 PYTHON
     expect_equal "$(frames "$PROGRAMS/stress")" "$whole"
-    truncate -s 100 "$spool/unwind-rules"
+    truncate -s 100 "$spool/commands"
     expect_equal "$(frames "$PROGRAMS/stress")" "$whole"
     echo mine >other
-    ln -sf "$PWD/other" "$spool/unwind-rules"
+    ln -sf "$PWD/other" "$spool/commands"
     expect_equal "$(frames "$PROGRAMS/stress")" "$whole"
     expect_equal "$(<other)" mine
 }
@@ -68,5 +68,5 @@ PYTHON
 @test "rules are not shared through a spool that is not in memory" {
     [[ $(stat -f -c %T .) != tmpfs ]] || skip "the scratch folder is in memory"
     (($(spool=spool frames "$PROGRAMS/stress" | jq length) > 20))
-    [[ ! -e spool/unwind-rules ]]
+    [[ ! -e spool/commands ]]
 }

@@ -1,0 +1,26 @@
+/* The file of the spool that a job's commands share. A build runs one compiler a thousand times,
+ * and each run would otherwise pay for all that the agent needs. For use inside guard_call. */
+#ifndef MALT_DUMP_AGENT_PROCESS_COMMANDS_H
+#define MALT_DUMP_AGENT_PROCESS_COMMANDS_H
+
+#include <stdint.h>
+
+enum { COMMANDS_PROGRAM_BITS = 9, COMMANDS_RULE_BYTES = 128 << 10 };
+
+/* Any process may be writing it, or have been killed while it did. */
+struct commands {
+    /* Of sample/deferral.c. */
+    uint64_t deferred_bytes;
+    uint32_t brief_runs[1 << COMMANDS_PROGRAM_BITS];
+
+    _Alignas(4096) char rules[COMMANDS_RULE_BYTES]; /* of stack/rule_cache.c */
+};
+
+/* Sets agent.commands, if this process is a command and can spare the address space. Only the first
+ * call tries. */
+void commands_open(void);
+
+/* For good. */
+void commands_close(void);
+
+#endif
