@@ -41,16 +41,21 @@ static void in_parent(void)
 
 static void in_child(void)
 {
-    image.forked_pid = kernel_pid();
-    image.started_us = kernel_now_us();
-    repeats_after_fork();
+    pid_t pid = kernel_pid();
+
+    /* Before anything of that page is read, which would make two faults of one. */
+    __atomic_store_n(&agent.forked_pid, pid, __ATOMIC_SEQ_CST);
+    if (thread.is_repeating)
+        repeats_after_fork();
     if (thread.busy) {
         regions_replace_shared();
         agent.phase = AGENT_STOPPED;
         image.mode = IMAGE_OFF;
-    } else if (agent.pid && agent.pid != image.forked_pid) {
+    } else if (agent.pid && agent.pid != pid) {
         memset(&agent, 0, sizeof agent); /* the kernel did not */
+        agent.forked_pid = pid;
     }
+    agent.forked_us = kernel_now_us();
 }
 
 void fork_watch(void)

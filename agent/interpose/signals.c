@@ -129,7 +129,7 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
     if (before.sa_sigaction == handle)
         before = program_action(number);
     /* A child of vfork has dispositions of its own, but shares our table with its parent. */
-    if (action && (image.forked_pid == kernel_pid() ? install(number, action)
+    if (action && (agent.forked_pid == kernel_pid() ? install(number, action)
                                                     : NEXT(sigaction)(number, action, NULL)) < 0)
         return -1;
     if (old)

@@ -46,7 +46,7 @@ static void release_loading_pages(void)
 
 /* Calls into the loader, and calls that take libc's locks, are made here: they are not safe inside
  * malloc. */
-__attribute__((constructor)) static void finish_starting(void)
+static void finish_starting(void)
 {
     int saved_errno = errno;
 
@@ -71,3 +71,8 @@ __attribute__((constructor)) static void finish_starting(void)
         recording_ensure();
     errno = saved_errno;
 }
+
+/* The agent's data begins with this. Aligned, all that a process writes at its start is on one
+ * page, which saves two page faults. */
+static void (*constructor)(void)
+    __attribute__((used, section(".init_array"), aligned(4096))) = finish_starting;

@@ -22,6 +22,9 @@ struct float_state {
     uint64_t control, status;
 };
 
+/* A system call that is made in place. Returns its result, or an error number with a minus sign. */
+static inline long arch_syscall(long number, long first, long second);
+
 void arch_call_on_stack(void (*work)(void *), void *argument, void *stack_top);
 
 /* Fills in the rule if a signal handler returns to this address, and no unwind data says so. */
@@ -51,6 +54,12 @@ static inline bool arch_count_down(uint64_t *countdown, uint64_t size)
 
     __asm__("subq %2, %0" : "+m"(*countdown), "=@ccbe"(reached) : "r"(size));
     return reached;
+}
+
+static inline long arch_syscall(long number, long first, long second)
+{
+    __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second) : "rcx", "r11", "memory");
+    return number;
 }
 
 static inline struct float_state arch_float_enter(void)
@@ -99,6 +108,16 @@ static inline bool arch_count_down(uint64_t *countdown, uint64_t size)
 
     *countdown = before - size;
     return before <= size;
+}
+
+static inline long arch_syscall(long number, long first, long second)
+{
+    register long x8 __asm__("x8") = number;
+    register long x0 __asm__("x0") = first;
+    register long x1 __asm__("x1") = second;
+
+    __asm__ volatile("svc #0" : "+r"(x0) : "r"(x8), "r"(x1) : "memory");
+    return x0;
 }
 
 static inline struct float_state arch_float_enter(void)

@@ -40,7 +40,7 @@ uint64_t kernel_now_us(void)
 {
     struct timespec now = {0};
 
-    ask_time(CLOCK_BOOTTIME, &now);
+    arch_syscall(SYS_clock_gettime, CLOCK_BOOTTIME, (long)&now);
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec / 1000;
 }
 
@@ -120,7 +120,7 @@ bool kernel_stat_memory_file(int fd, struct stat *status)
 
 pid_t kernel_pid(void)
 {
-    return (pid_t)syscall(SYS_getpid);
+    return (pid_t)arch_syscall(SYS_getpid, 0, 0);
 }
 
 pid_t kernel_tid(void)

@@ -59,7 +59,7 @@ static SLOW_PATH void begin_process(void)
     uint64_t now = kernel_now_us();
 
     agent.pid = kernel_pid();
-    agent.started_us = agent.pid == image.forked_pid ? image.started_us : now;
+    agent.started_us = agent.pid == agent.forked_pid ? agent.forked_us : now;
     agent.interval = image.settings.interval;
     agent.random = hash_word(hash_word((uintptr_t)&now, (uint64_t)agent.pid), now);
 }

@@ -95,8 +95,8 @@ static void describe_image(void)
 
     find_container();
     image.program_hash = program ? hash_bytes(0, program, strlen(program)) : 0;
-    image.pid = image.forked_pid = kernel_pid();
-    image.started_us = kernel_now_us();
+    image.pid = agent.forked_pid = kernel_pid();
+    agent.forked_us = kernel_now_us();
     image.rank = self_rank(agent_getenv);
     thread.stack_top = getauxval(AT_RANDOM); /* this is the main thread */
     image.kernel_wipes = kernel_madvise(&agent, sizeof agent, MADV_WIPEONFORK) == 0;

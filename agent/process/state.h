@@ -41,7 +41,12 @@ struct agent_process {
      */
     int lock;
     uint32_t lock_turns;
-    pid_t pid;
+    pid_t pid; /* set by the first guarded call */
+
+    /* Set at start-up and by fork, so they are of this process unless it came from vfork. They are
+     * 0 in a child of a raw clone. Read without the guard. */
+    pid_t forked_pid;
+    uint64_t forked_us;
 
     enum agent_phase phase;
     enum { UNWINDER_UNTRIED, UNWINDER_OPEN, UNWINDER_WITHDRAWN } unwinder;
@@ -130,9 +135,7 @@ struct agent_image {
      * index it, so that free gets both with one load. */
     uint8_t *filter;
     enum { IMAGE_UNSTARTED, IMAGE_OFF, IMAGE_ON } mode;
-    pid_t pid;        /* of the process that was executed */
-    pid_t forked_pid; /* of this process, unless it came from vfork or a raw clone */
-    uint64_t started_us;
+    pid_t pid;             /* of the process that was executed */
     uint64_t program_hash; /* of the path that was executed */
     bool kernel_wipes;     /* if not, each guarded call asks whose `agent` it is */
     bool wraps_new;        /* the allocator has an operator new of its own, which we see */

@@ -46,7 +46,7 @@ struct ledger_header *recording_ensure(void)
 {
     /* Not in a child of vfork, which would take the state that it shares with its parent. */
     if (agent.phase == AGENT_NO_LEDGER &&
-        (agent.pid ? agent.pid : image.forked_pid) == kernel_pid())
+        (agent.pid ? agent.pid : agent.forked_pid) == kernel_pid())
         guard_call(begin, NULL);
     return ledger_of_this_process();
 }

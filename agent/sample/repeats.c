@@ -152,9 +152,6 @@ void repeats_learn(const struct event *event, uint32_t stack, float probability)
 
 void repeats_after_fork(void)
 {
-    if (!thread.is_repeating)
-        return;
-
     /* The interrupted call must not write to the parent's slots. They lie within one page. */
     uintptr_t page = (uintptr_t)thread.repeater->slots & ~(kernel_page_size - 1);
     kernel_mmap((void *)page, kernel_page_size, PROT_READ | PROT_WRITE,

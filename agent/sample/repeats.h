@@ -20,7 +20,7 @@ void repeats_resize_end(struct event *event, bool is_kept);
 /* Inside guard_call, for a heap block that has just been attached. */
 void repeats_learn(const struct event *event, uint32_t stack, float probability);
 
-/* In the child of a fork. */
+/* In the child of a fork that interrupted a repeat. */
 void repeats_after_fork(void);
 
 #endif

@@ -38,7 +38,7 @@ bool unwind_data_can_read(uintptr_t address, size_t size)
 void unwind_data_release(uintptr_t unwinder, size_t unwinder_size)
 {
     const struct loaded_module *modules = agent.loaded_modules.items;
-    int pagemap = agent.threads.count ? -1 : clean_pages_open(image.forked_pid);
+    int pagemap = agent.threads.count ? -1 : clean_pages_open(agent.forked_pid);
 
     agent.keeps_unwind_pages = pagemap < 0;
     if (pagemap < 0)

@@ -348,14 +348,15 @@ uint32_t walk_trail(const struct registers *start, struct trail *trail, bool *cu
     return depth;
 }
 
-/* Each time anew: a walk reads few words, but a copy reads all, and a program may put a guard page
- * in one of its frames. */
+/* A walk reads few words, but a copy reads all, and a program may put a guard page in one of its
+ * frames. So the pages between this frame's and the top one are tested each time. */
 size_t walk_copy_size(const struct registers *start)
 {
     size_t size = excess(thread.stack_top, start->sp) & -sizeof(uintptr_t);
+    uintptr_t next_page = round_up(start->sp, kernel_page_size);
 
     return start->sp % sizeof(uintptr_t) == 0 && size <= LARGEST_COPY &&
-                   kernel_can_read_all(start->sp, size)
+                   kernel_can_read_all(next_page, excess(page_of(thread.stack_top), next_page))
                ? size
                : 0;
 }
