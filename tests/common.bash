@@ -61,10 +61,10 @@ site_line() {
     grep -nE "site: $2( |\$)" "$TESTS_DIR/programs/$1" | cut -d: -f1 | grep .
 }
 
-# expect EXPRESSION: it is true of ./report.json, which `report` wrote.
+# expect EXPRESSION: it is true of ./report.json, which `report` wrote. `input` makes an empty file fail.
 expect() {
-    jq -e "def near(\$wanted; \$share): (. - \$wanted | fabs) <= \$wanted * \$share;
-           def mib: . * 1048576; $1" report.json >/dev/null ||
+    jq -ne "def near(\$wanted; \$share): (. - \$wanted | fabs) <= \$wanted * \$share;
+           def mib: . * 1048576; input | $1" report.json >/dev/null ||
         fail "not true: $1"$'\n'"$(jq -c 'del(.sites[].stack) | .sites |= .[:4]' report.json)"
 }
 

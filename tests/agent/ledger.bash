@@ -1,10 +1,18 @@
 # shellcheck shell=bash
 # For tests that run the agent alone, and read its ledger.
 
+# What commands share needs a spool in memory. leave_spool_in_memory removes it.
+enter_spool_in_memory() {
+    rmdir spool
+    ln -s "$(mktemp -d -p /dev/shm)" spool
+}
+
+leave_spool_in_memory() { rm -r "$(realpath spool)"; }
+
 # [ALLOCATOR=LIBRARY] [STATUS=N] recorded INTERVAL COMMAND...: leaves the command's output in ./printed, and its
 # ledger in ./report.json.
 recorded() {
-    rm -f spool/*
+    rm -f spool/ledger-*
     LD_PRELOAD="$AGENT ${ALLOCATOR-}" MALT_DUMP_SPOOL=spool MALT_DUMP_AGENT=$1:1:0:0:0:0:0 "${@:2}" >printed || [[ $? == "${STATUS-}" ]]
     "$BUILD_DIR/tests/agent/show-ledger" spool/ledger-* >report.json
 }
@@ -21,7 +29,7 @@ at() {
 
 # expect_ledger EXPRESSION: as expect.
 expect_ledger() {
-    jq -e "def near(\$wanted; \$share): (. - \$wanted | fabs) <= \$wanted * \$share;
-           def mib: . * 1048576; $1" --slurpfile printed "${PRINTED:-/dev/null}" report.json >/dev/null ||
+    jq -ne "def near(\$wanted; \$share): (. - \$wanted | fabs) <= \$wanted * \$share;
+           def mib: . * 1048576; input | $1" --slurpfile printed "${PRINTED:-/dev/null}" report.json >/dev/null ||
         fail "not true: $1"$'\n'"$(jq -c '.stacks |= map(select(.bytes > 0))[:12] | .threads |= .[:8] | .segments |= .[:8]' report.json)"
 }

@@ -1,19 +1,19 @@
 #!/usr/bin/env bats
 # The unwind rules that a job's commands share must give the stacks that each would find by itself.
 load ../common
+load ledger
 
 setup() {
     enter_scratch
-    spool=$(mktemp -d -p /dev/shm)
+    enter_spool_in_memory
 }
 
-teardown() { rm -r "$spool"; }
+teardown() { leave_spool_in_memory; }
 
 # frames PROGRAM: the addresses of its largest stack, with the spool as earlier commands left it.
 frames() {
-    rm -f "$spool"/ledger-*
-    LD_PRELOAD=$AGENT MALT_DUMP_SPOOL=$spool MALT_DUMP_AGENT=4096:1:0:0:0:0:0 "$1" deep 20
-    "$BUILD_DIR/tests/agent/show-ledger" "$spool"/ledger-* | jq -c '.stacks | max_by(.bytes) | .frames | map(.address)'
+    recorded 4096 "$1" deep 20
+    jq -c '.stacks | max_by(.bytes) | .frames | map(.address)' report.json
 }
 
 # build BUILD_ID PROGRAM. Not every compiler asks for an id by itself.
@@ -46,27 +46,31 @@ blank() {
 }
 
 @test "rules that were overwritten, cut short or cannot be opened change no stack" {
-    whole=$(frames "$PROGRAMS/stress")
+    build sha1 first
+    whole=$(frames ./first)
+    (($(jq length <<<"$whole") > 20))
     # Every set keeps its checks, in its first 24 bytes.
-    python3 - "$spool/commands" <<'PYTHON'
+    python3 - spool/commands <<'PYTHON'
 import sys
 with open(sys.argv[1], "r+b") as file:
     spoilt = bytes(byte if at % 64 < 24 else byte ^ 8 for at, byte in enumerate(file.read()))
     file.seek(0)
     file.write(spoilt)
 PYTHON
-    expect_equal "$(frames "$PROGRAMS/stress")" "$whole"
-    truncate -s 100 "$spool/commands"
-    expect_equal "$(frames "$PROGRAMS/stress")" "$whole"
+    expect_equal "$(frames ./first)" "$whole"
+    truncate -s 100 spool/commands
+    expect_equal "$(frames ./first)" "$whole"
     echo mine >other
-    ln -sf "$PWD/other" "$spool/commands"
-    expect_equal "$(frames "$PROGRAMS/stress")" "$whole"
+    ln -sf "$PWD/other" spool/commands
+    expect_equal "$(frames ./first)" "$whole"
     expect_equal "$(<other)" mine
 }
 
 # A write to a file on a disk that has filled would kill the program.
 @test "rules are not shared through a spool that is not in memory" {
     [[ $(stat -f -c %T .) != tmpfs ]] || skip "the scratch folder is in memory"
-    (($(spool=spool frames "$PROGRAMS/stress" | jq length) > 20))
+    leave_spool_in_memory
+    rm spool && mkdir spool
+    (($(frames "$PROGRAMS/stress" | jq length) > 20))
     [[ ! -e spool/commands ]]
 }

@@ -104,25 +104,41 @@ static void many_threads(void)
     pthread_barrier_wait(&all_started);
 }
 
-/* Writes over its ledger's mappings, as a wild pointer might: `count` bytes of each, from its start
- * if that is a multiple of the page size, and scattered otherwise. */
+/* Writes over each of its ledger's mappings, as a wild pointer might. */
+static void spoil_ledger(void (*spoil)(char *start))
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[512];
+
+    while (maps && fgets(line, sizeof line, maps))
+        if (strstr(line, "/ledger-"))
+            spoil((char *)strtoul(line, NULL, 16));
+}
+
+/* `count` bytes: from the start if that is a multiple of the page size, and scattered otherwise. */
+static void write_noise(char *start)
+{
+    static uint64_t random;
+
+    random = random ? random : count;
+    for (size_t i = 0; i < count; i++) {
+        random = random * 6364136223846793005U + 1442695040888963407U;
+        ((volatile char *)start)[count % PAGE ? (random >> 20) % PAGE : i] = (char)(random >> 56);
+    }
+}
+
+static void write_zeros(char *start)
+{
+    memset(start, 0, PAGE);
+}
+
 static void scribble(void)
 {
-    uint64_t random = count;
     void *blocks[64];
-    char line[512];
 
     for (size_t i = 0; i < LENGTH(blocks); i++)
         blocks[i] = touch(branch(i, 6, MIB), MIB);
-    FILE *maps = fopen("/proc/self/maps", "r");
-    while (maps && fgets(line, sizeof line, maps)) {
-        volatile char *start = (char *)strtoul(line, NULL, 16);
-
-        for (size_t i = 0; strstr(line, "/ledger-") && i < count; i++) {
-            random = random * 6364136223846793005U + 1442695040888963407U;
-            start[count % PAGE ? (random >> 20) % PAGE : i] = (char)(random >> 56);
-        }
-    }
+    spoil_ledger(write_noise);
     for (size_t i = 0; i < LENGTH(blocks); i += 2)
         free(blocks[i]);
     many_stacks();
@@ -132,16 +148,12 @@ static void scribble(void)
 static void wipe(void)
 {
     void *blocks[64];
-    char line[512];
 
     for (size_t i = 0; i < LENGTH(blocks); i++)
         blocks[i] = keep(malloc(32));
     for (size_t i = 0; i < LENGTH(blocks); i += 2)
         free(blocks[i]);
-    FILE *maps = fopen("/proc/self/maps", "r");
-    while (maps && fgets(line, sizeof line, maps))
-        if (strstr(line, "/ledger-"))
-            memset((char *)strtoul(line, NULL, 16), 0, PAGE);
+    spoil_ledger(write_zeros);
     shuffled_blocks();
 }
 

@@ -1,0 +1,225 @@
+/* brief SCENARIO: a command that holds little, and then does one more thing. Before and after that
+ * it says whether it has a ledger. Its status is 3, so that a ledger stays. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+
+#include "program.h"
+
+/* At an interval of 4 KiB it is a sample all but surely, and four are few enough to defer. */
+#define SIZE (15 * PAGE)
+
+static char *kept, *mapped;
+
+/* Without the heap, which would be sampled. */
+static void say_state(void)
+{
+    static char maps[1 << 16];
+    int fd = open("/proc/self/maps", O_RDONLY);
+    size_t length = 0;
+
+    for (ssize_t more; (more = read(fd, maps + length, sizeof maps - 1 - length)) > 0;)
+        length += (size_t)more;
+    maps[length] = '\0';
+    close(fd);
+    CHECK(write(STDOUT_FILENO, strstr(maps, "/ledger-") ? "recorded\n" : "deferred\n", 9) == 9);
+}
+
+static FRAME void use_briefly(void)
+{
+    free(keep(malloc(SIZE))); /* site: freed */
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): for a stack with some depth */
+static FRAME void begin(int depth)
+{
+    if (depth > 0) {
+        begin(depth - 1);
+        keep(NULL);
+        return;
+    }
+    kept = keep(malloc(SIZE)); /* site: kept */
+    for (volatile int i = 0; i < 3; i++)
+        use_briefly();
+    mapped = mmap(NULL, SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); /* site: mapped */
+    void *first = keep(malloc(SIZE));                                         /* site: first */
+    keep(realloc(first, SIZE + PAGE));                                        /* site: resized */
+}
+
+static void ends(void)
+{
+}
+
+static void grows(void)
+{
+    keep(malloc(MIB));
+}
+
+static void creeps(void)
+{
+    for (int i = 0; i < 10; i++)
+        keep(malloc(SIZE));
+}
+
+static void lasts(void)
+{
+    pause_ms(1100);
+    free(keep(malloc(SIZE)));
+}
+
+static void loops(void)
+{
+    for (int i = 0; i < 10000; i++)
+        free(keep(malloc(SIZE)));
+}
+
+static void starts_thread(void)
+{
+    pthread_t other;
+
+    CHECK(pthread_create(&other, NULL, idle, NULL) == 0);
+}
+
+static void is_refused(void)
+{
+    CHECK(!keep(realloc(kept, (size_t)1 << 60)));
+}
+
+static void unmaps(void)
+{
+    munmap(mapped, 5 * PAGE);
+}
+
+static void remaps(void)
+{
+    CHECK(mremap(mapped, SIZE, (size_t)1 << 60, MREMAP_MAYMOVE) == MAP_FAILED);
+}
+
+static void maps_over(void)
+{
+    CHECK(mmap(mapped, 5 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+}
+
+static void locks(void)
+{
+    mlockall(MCL_FUTURE | MCL_ONFAULT);
+}
+
+static void fails_to_exec(void)
+{
+    execl("/missing", "missing", NULL);
+}
+
+static void has_large_frame(void)
+{
+    char frame[64 << 10];
+
+    keep(frame);
+    free(keep(malloc(SIZE)));
+    keep(frame);
+}
+
+static void has_guard_page(void)
+{
+    char frame[2 * PAGE];
+    char *page = frame + -(size_t)frame % PAGE;
+
+    CHECK(mprotect(page, PAGE, PROT_NONE) == 0);
+    free(keep(malloc(SIZE)));
+    CHECK(mprotect(page, PAGE, PROT_READ | PROT_WRITE) == 0);
+}
+
+static void runs_coroutine(void)
+{
+    static char stack[1 << 16];
+    static ucontext_t own;
+    static ucontext_t other;
+
+    getcontext(&other);
+    other.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    other.uc_link = &own;
+    makecontext(&other, creeps, 0);
+    swapcontext(&own, &other);
+}
+
+static void frees_later(void)
+{
+    grows();
+    free(kept);
+}
+
+static void execs(void)
+{
+    execl("/bin/sh", "sh", "-c", "echo deferred; exit 3", NULL);
+}
+
+static void has_children(void)
+{
+    if (fork() == 0) {
+        free(kept);
+        keep(malloc(SIZE));
+        exit(0);
+    }
+    if (vfork() == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+        _exit(0);
+    while (wait(NULL) > 0)
+        continue;
+}
+
+static void churns(void)
+{
+    for (int i = 0; i < 1000; i++)
+        free(keep(malloc(SIZE))); /* site: early */
+    for (int i = 0; i < 500; i++)
+        free(keep(malloc(SIZE))); /* site: late */
+    say_state();
+    grows();
+}
+
+/* The second library comes to lie where the first did. */
+static void swaps_libraries(void)
+{
+    free(kept);
+    void *library = dlopen("./first.so", RTLD_NOW);
+
+    CHECK(library);
+    ((void (*)(void))dlsym(library, "take"))();
+    dlclose(library);
+    CHECK(dlopen("./second.so", RTLD_NOW));
+    say_state();
+    grows();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {{"ends", ends},
+                                                {"holds", hold},
+                                                {"grows", grows},
+                                                {"creeps", creeps},
+                                                {"lasts", lasts},
+                                                {"loops", loops},
+                                                {"starts-thread", starts_thread},
+                                                {"is-refused", is_refused},
+                                                {"unmaps", unmaps},
+                                                {"remaps", remaps},
+                                                {"maps-over", maps_over},
+                                                {"locks", locks},
+                                                {"fails-to-exec", fails_to_exec},
+                                                {"has-large-frame", has_large_frame},
+                                                {"has-guard-page", has_guard_page},
+                                                {"runs-coroutine", runs_coroutine},
+                                                {"frees-later", frees_later},
+                                                {"execs", execs},
+                                                {"has-children", has_children},
+                                                {"churns", churns},
+                                                {"swaps-libraries", swaps_libraries}};
+
+    begin(5);
+    say_state();
+    CHECK(play(argc, argv, scenarios, LENGTH(scenarios)) == 0);
+    say_state();
+    return 3;
+}
