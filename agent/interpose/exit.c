@@ -56,10 +56,12 @@ static void note_exit(int status, void *unused)
 {
     int saved_errno = errno;
     bool always_keeps = image.mode == IMAGE_ON && (image.settings.duties & DUTY_KEEP_LEDGER);
-    struct ledger_header *header = always_keeps ? recording_ensure() : ledger_of_this_process();
+    /* A failure may be for want of memory, and only a ledger tells the watcher of it. */
+    bool needs_ledger = always_keeps || ((status & 0xff) != 0 && deferral_is_open());
+    struct ledger_header *header = needs_ledger ? recording_ensure() : ledger_of_this_process();
 
     (void)unused;
-    deferral_note_end();
+    deferral_note_exit();
     if (header) {
         header->status.exit_status = status & 0xff;
         /* Many short commands must not fill the spool faster than the watcher empties it. A large
@@ -114,7 +116,6 @@ static struct ledger_header *before_exec(void)
 {
     struct ledger_header *header = ledger_of_this_process();
 
-    deferral_note_end();
     if (header)
         mark_end(header, LEDGER_EXECED);
     return header;
@@ -124,7 +125,6 @@ static int after_failed_exec(struct ledger_header *header, int result)
 {
     if (header)
         header->status.end = LEDGER_RUNNING;
-    recording_end_deferral();
     return result;
 }
 

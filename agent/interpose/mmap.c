@@ -211,7 +211,8 @@ EXPORTED int mlock(const void *address, size_t size)
 EXPORTED int mlockall(int flags)
 {
     /* What the agent can do without would count against the limit on locked memory. */
-    recording_end_deferral();
+    if (deferral_is_open())
+        recording_ensure();
     rules_withdraw();
     return note_lock(NEXT(mlockall)(flags), CALL_MLOCKALL, 0, &CALLER_REGISTERS());
 }

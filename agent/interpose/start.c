@@ -46,7 +46,7 @@ static void release_loading_pages(void)
 
 /* Calls into the loader, and calls that take libc's locks, are made here: they are not safe inside
  * malloc. */
-static void finish_starting(void)
+__attribute__((constructor)) static void finish_starting(void)
 {
     int saved_errno = errno;
 
@@ -72,7 +72,6 @@ static void finish_starting(void)
     errno = saved_errno;
 }
 
-/* The agent's data begins with this. Aligned, all that a process writes at its start is on one
- * page, which saves two page faults. */
-static void (*constructor)(void)
-    __attribute__((used, section(".init_array"), aligned(4096))) = finish_starting;
+/* This empty section comes first in the agent's data, and aligns it. All that a process writes at
+ * its start is then on one page, which saves two page faults. */
+__asm__(".pushsection .init_array.00000, \"aw\", %init_array; .balign 4096; .popsection");

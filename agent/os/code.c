@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "agent/os/arch.h"
 #include "agent/os/kernel.h"
 #include "lib/base/number.h"
 
@@ -66,27 +67,50 @@ static bool describe(const struct link_map *library, const Elf64_Phdr *segments,
     return true;
 }
 
+struct library_list {
+    const struct link_map *next;
+    int count;
+    bool may_go; /* the library that was read last */
+    struct link_map library;
+};
+
 /* Another thread may be changing the list, so each link is tested before it is followed. Those up
  * to the loader's own were made at start-up, and stay. */
+static bool read_next(struct library_list *list)
+{
+    list->may_go |= list->count > 0 && list->library.l_addr == _r_debug.r_ldbase;
+    if (++list->count > MAX_LIBRARIES || !list->next ||
+        (list->may_go && !kernel_can_read_all((uintptr_t)list->next, sizeof *list->next)))
+        return false;
+    list->library = *list->next;
+    list->next = list->library.l_next;
+    return true;
+}
+
 static bool find_nearest_below(uintptr_t address, struct link_map *nearest, bool *stays)
 {
-    const struct link_map *library = _r_debug.r_map;
-    bool may_go = false;
-
     nearest->l_addr = 0;
-    for (int i = 0; i < MAX_LIBRARIES && library &&
-                    (!may_go || kernel_can_read_all((uintptr_t)library, sizeof *library));
-         i++) {
-        struct link_map copy = *library;
-
-        if (i > 0 && copy.l_addr <= address && copy.l_addr > nearest->l_addr) {
-            *nearest = copy;
-            *stays = !may_go;
+    for (struct library_list list = {_r_debug.r_map}; read_next(&list);) {
+        if (list.count > 1 && list.library.l_addr <= address &&
+            list.library.l_addr > nearest->l_addr) {
+            *nearest = list.library;
+            *stays = !list.may_go;
         }
-        may_go |= copy.l_addr == _r_debug.r_ldbase;
-        library = copy.l_next;
     }
     return nearest->l_addr != 0;
+}
+
+/* Linkers put a library's code before its dynamic section. */
+bool code_may_be_unloaded(const uintptr_t *addresses, size_t count)
+{
+    for (struct library_list list = {_r_debug.r_map}; read_next(&list);) {
+        uintptr_t start = list.library.l_addr;
+
+        for (size_t i = 0; list.may_go && i < count; i++)
+            if ((addresses[i] & ARCH_ADDRESS_MASK) - start < (uintptr_t)list.library.l_ld - start)
+                return true;
+    }
+    return false;
 }
 
 bool code_find_in(const struct link_map *library, uintptr_t address, struct code *code)

@@ -101,12 +101,17 @@ int kernel_stat(const char *path, struct stat *status)
     return (int)syscall(SYS_newfstatat, AT_FDCWD, path, status, 0);
 }
 
-bool kernel_close_if_at(int fd, const char *path, struct stat *status)
+bool kernel_is_at(int fd, const char *path, struct stat *status)
 {
     struct stat by_fd;
 
-    if (kernel_stat(path, status) < 0 || syscall(SYS_fstat, fd, &by_fd) < 0 ||
-        status->st_dev != by_fd.st_dev || status->st_ino != by_fd.st_ino)
+    return kernel_stat(path, status) == 0 && syscall(SYS_fstat, fd, &by_fd) == 0 &&
+           status->st_dev == by_fd.st_dev && status->st_ino == by_fd.st_ino;
+}
+
+bool kernel_close_if_at(int fd, const char *path, struct stat *status)
+{
+    if (!kernel_is_at(fd, path, status))
         return false;
     kernel_close(fd);
     return true;

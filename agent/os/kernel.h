@@ -35,8 +35,9 @@ int kernel_madvise(void *address, size_t size, int advice);
 int kernel_open(const char *path, int flags);
 void kernel_close(int fd);
 
-/* Another thread may have closed the descriptor and put a file of the program's in its place. It is
- * then left open, and the result is false. The status is that of the path. */
+/* Another thread may have closed the descriptor and put a file of the program's in its place. The
+ * result is then false, and it must be left open. The status is that of the path. */
+bool kernel_is_at(int fd, const char *path, struct stat *status);
 bool kernel_close_if_at(int fd, const char *path, struct stat *status);
 
 int kernel_stat(const char *path, struct stat *status);

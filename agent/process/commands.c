@@ -34,7 +34,7 @@ static bool make_whole(const char *path, const struct commands *commands)
            kernel_can_read_all((uintptr_t)commands, sizeof *commands);
 }
 
-void commands_open(void)
+void commands_open(void (*while_open)(int fd))
 {
     char path[SPOOL_PATH_SIZE + sizeof "/" SPOOL_COMMANDS];
     struct stat status;
@@ -52,14 +52,29 @@ void commands_open(void)
         return;
 
     agent.commands = region_map(sizeof *agent.commands, fd, 0);
-    if (!kernel_close_if_at(fd, path, &status) || !agent.commands ||
+    bool is_ours = kernel_is_at(fd, path, &status);
+    if (!is_ours || !agent.commands ||
         !(is_whole(&status) || (may_create() && make_whole(path, agent.commands))))
         commands_close();
+    else if (while_open)
+        while_open(fd);
+    if (is_ours)
+        kernel_close(fd);
+}
+
+void commands_reopen(void)
+{
+    commands_close();
+    agent.has_tried_commands = false;
+    commands_open(NULL);
 }
 
 void commands_close(void)
 {
+    if (agent.deferral)
+        return;
     region_unmap(agent.commands, sizeof *agent.commands);
     agent.commands = NULL;
+    agent.seat = NULL;
     agent.has_tried_commands = true;
 }

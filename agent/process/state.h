@@ -62,6 +62,7 @@ struct agent_process {
 
     struct commands *commands;
     struct deferral *deferral;
+    uint32_t *seat; /* within commands */
     bool has_tried_commands;
 
     uint64_t now_us; /* since started_us, as of this guarded call */

@@ -1,6 +1,6 @@
 /* A brief command puts off its ledger, which would be most of what it pays for the agent. It keeps
- * its samples in private memory, each with a copy of the stack in place of a walk. If it grows or
- * lasts, or anything else needs the ledger, they are written there as they would have been.
+ * its samples in private memory, each with a copy of the stack in place of a walk. They go to the
+ * ledger at the first sample that finds it no longer brief, or when anything else needs a ledger.
  *
  * Until then the watcher cannot see them. docs/performance.md gives the bounds on that. For use
  * inside guard_call, unless said otherwise. */
@@ -15,11 +15,9 @@ static inline bool deferral_is_open(void)
     return __atomic_load_n(&agent.deferral, __ATOMIC_ACQUIRE) != NULL;
 }
 
-/* Whether a block of this size could be deferred. */
-bool deferral_admits(size_t size);
-
-/* Keeps and settles a sample. If it does not, the sample is for the ledger. */
-bool deferral_take(const struct event *event, enum ledger_stack_kind kind);
+/* Each returns whether it has dealt with the event, which is otherwise for the ledger. */
+bool deferral_take_allocation(const struct event *event);
+bool deferral_take_mapping(const struct event *event);
 
 /* Notes the end of the heap block at the event's old address, if that is a deferred sample. */
 void deferral_release(const struct event *event);
@@ -30,7 +28,7 @@ bool deferral_maps_part_of(uintptr_t start, size_t size);
  * stack. */
 void deferral_close(void);
 
-/* Before an exit or an exec. Takes the guard. */
-void deferral_note_end(void);
+/* Takes the guard. */
+void deferral_note_exit(void);
 
 #endif

@@ -53,12 +53,7 @@ static void guarded_resize_begin(void *argument)
 {
     struct event *event = argument;
 
-    /* A realloc of so little neither fails nor takes long, so the old block can go at once. */
-    if (deferral_is_open() && deferral_admits(event->size))
-        deferral_release(event);
-    else if (deferral_is_open())
-        recording_begin();
-    event->old_block = detach(event->old_address);
+    event->old_block = deferral_is_open() ? DEFERRED_BLOCK : detach(event->old_address);
 }
 
 void record_resize_begin(struct event *event)
@@ -121,11 +116,13 @@ static uint32_t add_sample(const struct event *event, enum ledger_stack_kind kin
 
 static void guarded_allocation(void *argument)
 {
-    const struct event *event = argument;
+    struct event *event = argument;
     struct ledger_block old = event->old_sample;
 
-    if ((event->sampled && deferral_take(event, LEDGER_HEAP)) || !recording_begin())
+    if (deferral_take_allocation(event) || !recording_begin())
         return;
+    if (event->old_block == DEFERRED_BLOCK)
+        event->old_block = detach(event->old_address);
     if (holds_old_block(event)) {
         old = *blocks_get(event->old_block);
         release(event->old_block, event);
@@ -157,10 +154,7 @@ static void guarded_mapping(void *argument)
 {
     const struct event *event = argument;
 
-    if (!deferral_maps_part_of(event->address, event->size) &&
-        (event->sampled ? deferral_take(event, LEDGER_MAPPING) : deferral_is_open()))
-        return;
-    if (!recording_begin())
+    if (deferral_take_mapping(event) || !recording_begin())
         return;
     if (event->sampled)
         agent.header->status.pending_bytes = 0;

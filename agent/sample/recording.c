@@ -50,9 +50,3 @@ struct ledger_header *recording_ensure(void)
         guard_call(begin, NULL);
     return ledger_of_this_process();
 }
-
-void recording_end_deferral(void)
-{
-    if (deferral_is_open())
-        recording_ensure();
-}

@@ -16,7 +16,4 @@ bool recording_begin(void);
 /* The same for callers outside the guard. Returns the header, or NULL. Safe in a signal handler. */
 struct ledger_header *recording_ensure(void);
 
-/* The same, but only if samples have been deferred. */
-void recording_end_deferral(void);
-
 #endif

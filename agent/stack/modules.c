@@ -52,7 +52,10 @@ static const char *write_path(const struct code *code, char path[PATH_MAX])
     size_t room = PATH_MAX - (size_t)(inner - path);
     uintptr_t start = code->start & ~(kernel_page_size - 1);
     size_t size = round_up(code->end, kernel_page_size) - start;
-    long length = inner == path ? -1 : kernel_mapped_path(start, size, inner, room - 1);
+    /* The process may have changed its folder since it loaded a library by a relative name. */
+    bool is_relative = code->path[0] && code->path[0] != '/';
+    long length =
+        inner != path || is_relative ? kernel_mapped_path(start, size, inner, room - 1) : -1;
 
     if (length > 0)
         inner[length] = '\0';

@@ -11,7 +11,7 @@
 
 void rules_open(void)
 {
-    commands_open();
+    commands_open(NULL);
     if (agent.unwinder == UNWINDER_UNTRIED && agent_is_task() && agent_can_spare_addresses() &&
         unwinder_open())
         agent.unwinder = UNWINDER_OPEN;

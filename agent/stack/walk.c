@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/os/code.h"
 #include "agent/os/kernel.h"
 #include "agent/process/guard.h"
 #include "agent/stack/modules.h"
@@ -26,7 +27,6 @@ struct call_site {
     struct frame_rule rule;
     uint32_t frame;
     bool is_agent, is_interpreter;
-    bool stays; /* its code is never unloaded */
     /* Nearly every frame has a fixed size, and saves its registers at fixed places within it. For
      * those the rule is also given as offsets from sp. The size is 0 for any other. */
     uint16_t size, pc_offset, fp_offset;
@@ -91,7 +91,6 @@ static void describe_call_site(void *argument)
     site->is_agent = code_holds(image.own_code, site->address);
     site->is_interpreter = code_holds(image.runtime_code, site->address);
     if (modules_find(site->address, &module)) {
-        site->stays = !module.library;
         if (module.first_frame)
             site->frame = module.first_frame + (uint32_t)(site->address - module.start);
         if (module.unwind_table)
@@ -297,11 +296,6 @@ static ALWAYS_INLINE uint32_t walk(const struct registers *start, uint32_t *fram
 
         const struct call_site *site = find_call_site(address & ARCH_ADDRESS_MASK, &scratch);
 
-        /* Another library may have come to lie at that address. */
-        if (copy && copy->unloads != unloads && !site->stays) {
-            *cut = true;
-            break;
-        }
         if (site->is_interpreter && !copy && interpreter_frames++ == INTERPRETER_FRAMES) {
             uint32_t script_depth = runtime_frames(frames + depth, capacity - depth, cut, trail);
 
@@ -355,16 +349,18 @@ size_t walk_copy_size(const struct registers *start)
     size_t size = excess(thread.stack_top, start->sp) & -sizeof(uintptr_t);
     uintptr_t next_page = round_up(start->sp, kernel_page_size);
 
-    return start->sp % sizeof(uintptr_t) == 0 && size <= LARGEST_COPY &&
-                   kernel_can_read_all(next_page, excess(page_of(thread.stack_top), next_page))
-               ? size
-               : 0;
+    if (start->sp % sizeof(uintptr_t) != 0 || size > LARGEST_COPY ||
+        !kernel_can_read_all(next_page, excess(page_of(thread.stack_top), next_page)))
+        return 0;
+    return code_may_be_unloaded(&start->pc, 1) ||
+                   code_may_be_unloaded((const uintptr_t *)start->sp, size / sizeof(uintptr_t))
+               ? 0
+               : size;
 }
 
 void walk_make_copy(const struct registers *start, struct stack_copy *copy, size_t size)
 {
-    *copy = (struct stack_copy){*start, __atomic_load_n(&image.unloads, __ATOMIC_ACQUIRE),
-                                (uint32_t)size};
+    *copy = (struct stack_copy){*start, size};
     memcpy(copy->words, (const void *)start->sp, size);
 }
 

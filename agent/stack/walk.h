@@ -18,11 +18,12 @@ uint32_t walk_trail(const struct registers *start, struct trail *trail, bool *cu
 /* The main thread's stack as it was at one call, for a walk that may never be needed. */
 struct stack_copy {
     struct registers start;
-    uint32_t unloads, size;
+    size_t size;
     uintptr_t words[];
 };
 
-/* The size of the words, or 0 if this stack cannot be copied. These two need no walk_open. */
+/* The size of the words, or 0 if this stack cannot be copied, or may have a frame whose code could
+ * be gone by the time of the walk. These two need no walk_open. */
 size_t walk_copy_size(const struct registers *start);
 void walk_make_copy(const struct registers *start, struct stack_copy *copy, size_t size);
 

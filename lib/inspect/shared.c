@@ -99,6 +99,15 @@ static void find_open(pid_t pid, struct held_segments *held)
     closedir(descriptors);
 }
 
+bool shared_has_commands_file(const struct areas *areas)
+{
+    for (const struct area *area = areas->items; area < areas->items + areas->count; area++)
+        if (area->kind == AREA_SHARED && is_ours(area->path) &&
+            text_starts_with(path_base(area->path), SPOOL_COMMANDS))
+            return true;
+    return false;
+}
+
 void shared_find_held(pid_t pid, const struct areas *areas, int pagemap, bool wants_open_files,
                       struct held_segments *held)
 {

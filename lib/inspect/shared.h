@@ -23,6 +23,9 @@ struct held_segments {
 void shared_find_held(pid_t pid, const struct areas *areas, int pagemap, bool wants_open_files,
                       struct held_segments *held);
 
+/* Whether it maps the file of the spool that a job's commands share. */
+bool shared_has_commands_file(const struct areas *areas);
+
 /* Calls back for this user's files that changed since then, if the folder is on tmpfs. */
 typedef void shared_visit_fn(const char *path, struct segment segment, void *context);
 void shared_each_file(const char *folder, time_t since, shared_visit_fn *visit, void *context);

@@ -63,7 +63,7 @@ static bool is_likely(const struct state *state, const struct watched *process)
             largest_survivor = max(largest_survivor, watched_own_bytes(other));
     }
     return size_of(state, process) >= largest_survivor / 2 &&
-           (process->ledger[0] ||
+           (process->ledger[0] || process->scan.defers ||
             size_of(state, process) >= max(2 * MIB, state_limit(state) / SHARE_OF_A_LIKELY_VICTIM));
 }
 

@@ -65,6 +65,12 @@ static void say(const struct verdict *verdict, const struct note *note, struct s
             describe_gap((enum ledger_gap)note->number));
         break;
     case NOTE_NO_PROFILE:
+        if (note->process->defers) {
+            SAY("pid %d has no profile yet: its program's earlier runs were brief, so it gets one "
+                "only if it grows. With on-exit, every process has one",
+                (int)note->process->pid);
+            break;
+        }
         SAY("pid %d has no profile: the agent cannot enter static, set-id, 32-bit or musl "
             "programs, nor a container that does not have it bound in, and needs room in the spool",
             (int)note->process->pid);

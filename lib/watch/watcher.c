@@ -192,8 +192,10 @@ static void say_if_half_full(struct watcher *watcher)
 {
     if (watcher->has_said_half_full || !job_is_half_full(watcher->state))
         return;
-    file_close(spool_open_file(watcher->observer->spool, SPOOL_HALF_FULL, O_RDONLY | O_CREAT));
-    watcher->has_said_half_full = true;
+    int fd = spool_open_file(watcher->observer->spool, SPOOL_HALF_FULL, O_RDONLY | O_CREAT);
+
+    watcher->has_said_half_full = fd >= 0;
+    file_close(fd);
 }
 
 static void survey(struct watcher *watcher, bool wants_dump)

@@ -18,7 +18,7 @@ SIZE=61440
 
 # [INTERVAL=BYTES] [DEFERRABLE=BYTES] with_agent COMMAND...
 with_agent() {
-    LD_PRELOAD=$AGENT MALT_DUMP_SPOOL=spool MALT_DUMP_AGENT=${INTERVAL-4096}:0:0:0:0:${DEFERRABLE-1000000}:0 "$@" || [[ $? == 3 ]]
+    LD_PRELOAD=$AGENT MALT_DUMP_SPOOL=$PWD/spool MALT_DUMP_AGENT=${INTERVAL-4096}:0:0:0:0:${DEFERRABLE-1000000}:0 "$@" || [[ $? == "${STATUS-3}" ]]
 }
 
 # says SCENARIO STATES: it says these, and leaves any ledger in ./report.json.
@@ -39,7 +39,8 @@ eventually_says() {
 
 learn() { eventually_says ends "deferred deferred"; }
 
-lent_bytes() { od -An -tu8 -N8 spool/commands | xargs; }
+# What the seats say that they hold.
+deferred_bytes() { od -An -v -tu4 -N256 spool/commands | jq -s add; }
 
 # site NAME: a filter for the bytes and the calls of what was allocated there.
 site() {
@@ -62,14 +63,14 @@ site() {
     jq -e 'length >= 5 and all(.[1] | length > 6 or length == 1)' <<<"$stacks"
     sites=$(for name in kept freed mapped first resized; do site $name; done | paste -sd,)
     learn
-    for scenario in grows creeps lasts loops starts-thread is-refused unmaps remaps maps-over locks fails-to-exec \
+    for scenario in grows creeps lasts loops starts-thread is-refused unmaps remaps maps-over locks \
         has-large-frame has-guard-page runs-coroutine frees-later; do
         echo "$scenario"
         eventually_says "$scenario" "deferred recorded"
         kept=$SIZE mapped=$SIZE
         [[ $scenario != frees-later ]] || kept=0
         [[ $scenario != unmaps && $scenario != maps-over ]] || mapped=$((SIZE - 5 * 4096))
-        expect_equal "$(lent_bytes)" 0
+        expect_equal "$(deferred_bytes)" 0
         if [[ $scenario == loops ]]; then # its freed blocks were thinned
             expect_ledger "[$sites] | map(.[0] // 0) == [$kept, 0, $mapped, 0, $SIZE + 4096]"
             continue
@@ -91,16 +92,28 @@ site() {
     jq -se 'transpose | all(add / length - 1 | fabs < 0.2)' ratios
 }
 
-@test "a block of a library that has gone is not laid to the next one at its address" {
-    echo "void *malloc(unsigned long), *volatile block; void take(void) { block = malloc($SIZE); }" >take.c
-    cc -shared -fPIC take.c -o first.so
-    cp first.so second.so
+@test "its peak is exact, however many blocks it has freed since" {
     learn
-    eventually_says swaps-libraries "deferred deferred recorded"
-    expect_ledger "any(.stacks[]; .bytes >= $SIZE and .frames == []) and all(.stacks[].frames[]; .module // \"\" | endswith(\"/second.so\") | not)"
+    eventually_says peaks-early "deferred deferred recorded"
+    expect_ledger ".peak == 3 * $SIZE + 5 * 4096"
 }
 
-@test "all of a job's commands together defer no more than their bound, and give it back" {
+@test "a command that fails leaves its ledger" {
+    learn
+    STATUS=1 eventually_says fails deferred
+    expect_ledger "$(site kept) == [$SIZE, 1]"
+}
+
+@test "a call from a library that could be unloaded is not deferred, and the library is named rightly" {
+    echo "void *malloc(unsigned long), *volatile block; void take(void) { block = malloc($SIZE); }" >take.c
+    cc -shared -fPIC take.c -o take.so
+    learn
+    eventually_says unloads-library "deferred deferred"
+    eventually_says calls-library "deferred recorded"
+    expect_ledger "any(.stacks[]; .bytes == $SIZE and .frames[0].module == \"$(realpath take.so)\")"
+}
+
+@test "all of a job's commands together defer no more than their bound" {
     learn
     rm -f spool/ledger-*
     for count in {1..10}; do
@@ -108,12 +121,21 @@ site() {
         wait_until has_lines "$count" ready
     done
     held=$(((10 - $(compgen -G 'spool/ledger-*' | wc -l)) * (3 * SIZE + 4096)))
-    ((held > 0 && held <= $(lent_bytes) && $(lent_bytes) <= 1000000))
-    touch go
+    ((held > 0 && held <= $(deferred_bytes) && $(deferred_bytes) <= 1000000))
+    # shellcheck disable=SC2046 # one pid a line
+    kill -9 $(<ready)
     for pid in $(<ready); do wait_until is_gone "$pid"; done
+    # The next one finds their seats free.
+    learn
+    expect_equal "$(deferred_bytes)" 0
+}
+
+@test "a command leaves its seat however it ends, and its children have none of it" {
+    learn
+    for _ in {1..70}; do STATUS=137 eventually_says is-killed deferred; done
     eventually_says execs "deferred deferred"
     eventually_says has-children "deferred deferred"
-    expect_equal "$(lent_bytes)" 0
+    expect_equal "$(deferred_bytes)" 0
 }
 
 @test "nothing is deferred under a limit on address space, or in an interpreter" {
@@ -145,4 +167,25 @@ wait
 SCRIPT
     HOLD=1 watched --mem-limit=80M --at=oom sh script
     expect_equal "$(sort -u states)" recorded
+}
+
+@test "a snapshot says why a command that defers has no profile" {
+    # One that has made a ledger is ended, for the next to try.
+    latest_defers() {
+        pid=$(tail -1 ready) && grep -q /commands "/proc/$pid/maps" || return
+        ! grep -q /ledger- "/proc/$pid/maps" || ! kill "$pid"
+    }
+    cat >script <<SCRIPT
+until [ -e go ]; do
+    for _ in \$(seq 10); do env -u HOLD "$PROGRAMS/leak" 10 0 1; done
+    "$PROGRAMS/leak" 20 0 1
+done
+SCRIPT
+    start_watched --mem-limit=8G --at=oom sh script
+    wait_until latest_defers
+    malt-dump snapshot --spool="$PWD/spool" "$started"
+    release
+    run -0 malt-dump report out
+    expect_text "$output" "pid $pid has no profile yet"
+    [[ $output != *static* ]]
 }

@@ -49,11 +49,11 @@ blank() {
     build sha1 first
     whole=$(frames ./first)
     (($(jq length <<<"$whole") > 20))
-    # Every set keeps its checks, in its first 24 bytes.
+    # The rules begin on the second page. Every set keeps its checks, in its first 24 bytes.
     python3 - spool/commands <<'PYTHON'
 import sys
 with open(sys.argv[1], "r+b") as file:
-    spoilt = bytes(byte if at % 64 < 24 else byte ^ 8 for at, byte in enumerate(file.read()))
+    spoilt = bytes(byte if at < 4096 or at % 64 < 24 else byte ^ 8 for at, byte in enumerate(file.read()))
     file.seek(0)
     file.write(spoilt)
 PYTHON

@@ -1,8 +1,11 @@
 /* brief SCENARIO: a command that holds little, and then does one more thing. Before and after that
- * it says whether it has a ledger. Its status is 3, so that a ledger stays. */
+ * it says whether it has a ledger. If it has one then, it ends with status 3, so that the ledger
+ * stays. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -15,7 +18,7 @@
 static char *kept, *mapped;
 
 /* Without the heap, which would be sampled. */
-static void say_state(void)
+static bool say_state(void)
 {
     static char maps[1 << 16];
     int fd = open("/proc/self/maps", O_RDONLY);
@@ -25,7 +28,10 @@ static void say_state(void)
         length += (size_t)more;
     maps[length] = '\0';
     close(fd);
-    CHECK(write(STDOUT_FILENO, strstr(maps, "/ledger-") ? "recorded\n" : "deferred\n", 9) == 9);
+
+    bool has_ledger = strstr(maps, "/ledger-");
+    CHECK(write(STDOUT_FILENO, has_ledger ? "recorded\n" : "deferred\n", 9) == 9);
+    return has_ledger;
 }
 
 static FRAME void use_briefly(void)
@@ -108,9 +114,14 @@ static void locks(void)
     mlockall(MCL_FUTURE | MCL_ONFAULT);
 }
 
-static void fails_to_exec(void)
+static void fails(void)
 {
-    execl("/missing", "missing", NULL);
+    exit(1);
+}
+
+static void is_killed(void)
+{
+    raise(SIGKILL);
 }
 
 static void has_large_frame(void)
@@ -153,7 +164,7 @@ static void frees_later(void)
 
 static void execs(void)
 {
-    execl("/bin/sh", "sh", "-c", "echo deferred; exit 3", NULL);
+    execl("/bin/sh", "sh", "-c", "echo deferred", NULL);
 }
 
 static void has_children(void)
@@ -179,18 +190,31 @@ static void churns(void)
     grows();
 }
 
-/* The second library comes to lie where the first did. */
-static void swaps_libraries(void)
+/* Its peak is over, and has been followed by many freed samples, when it makes its ledger. */
+static void peaks_early(void)
 {
     free(kept);
-    void *library = dlopen("./first.so", RTLD_NOW);
-
-    CHECK(library);
-    ((void (*)(void))dlsym(library, "take"))();
-    dlclose(library);
-    CHECK(dlopen("./second.so", RTLD_NOW));
+    free(keep(malloc(SIZE + 4 * PAGE)));
+    for (int i = 0; i < 1000; i++)
+        free(keep(malloc(SIZE)));
     say_state();
-    grows();
+    starts_thread();
+}
+
+/* It has left the folder by which it named the library. */
+static void calls_library(void)
+{
+    free(kept);
+    void *library = dlopen("./take.so", RTLD_NOW);
+
+    CHECK(library && chdir("/") == 0);
+    ((void (*)(void))dlsym(library, "take"))();
+}
+
+static void unloads_library(void)
+{
+    free(kept);
+    dlclose(dlopen("./take.so", RTLD_NOW));
 }
 
 int main(int argc, char **argv)
@@ -207,7 +231,8 @@ int main(int argc, char **argv)
                                                 {"remaps", remaps},
                                                 {"maps-over", maps_over},
                                                 {"locks", locks},
-                                                {"fails-to-exec", fails_to_exec},
+                                                {"fails", fails},
+                                                {"is-killed", is_killed},
                                                 {"has-large-frame", has_large_frame},
                                                 {"has-guard-page", has_guard_page},
                                                 {"runs-coroutine", runs_coroutine},
@@ -215,11 +240,12 @@ int main(int argc, char **argv)
                                                 {"execs", execs},
                                                 {"has-children", has_children},
                                                 {"churns", churns},
-                                                {"swaps-libraries", swaps_libraries}};
+                                                {"peaks-early", peaks_early},
+                                                {"calls-library", calls_library},
+                                                {"unloads-library", unloads_library}};
 
     begin(5);
     say_state();
     CHECK(play(argc, argv, scenarios, LENGTH(scenarios)) == 0);
-    say_state();
-    return 3;
+    return say_state() ? 3 : 0;
 }
