@@ -23,6 +23,11 @@
 
 enum { NOTABLE_INTERVALS = 256 }; /* about 4% of the task's share of the limit */
 
+static uint64_t locked_bytes(const char *status)
+{
+    return text_field_number(status, "VmLck") + text_field_number(status, "VmPin");
+}
+
 static void read_high_water_marks(void *unused)
 {
     struct ledger_status *status = &agent.header->status;
@@ -34,7 +39,7 @@ static void read_high_water_marks(void *unused)
     status->file_bytes = text_field_number(text, "RssFile");
     status->peak_resident_bytes = text_field_number(text, "VmHWM");
     status->peak_virtual_bytes = text_field_number(text, "VmPeak");
-    status->locked_bytes = text_field_number(text, "VmLck") + text_field_number(text, "VmPin");
+    status->locked_bytes = locked_bytes(text);
     status->lock_limit = kernel_limit(RLIMIT_MEMLOCK);
     stack_watch_note_use((struct ledger_stack_use){.used = text_field_number(text, "VmStk"),
                                                    .size = kernel_limit(RLIMIT_STACK),
@@ -44,6 +49,29 @@ static void read_high_water_marks(void *unused)
 static void measure(void *unused)
 {
     guard_call_on_own_stack(read_high_water_marks, unused);
+}
+
+static void read_whether_locking(void *is_locking)
+{
+    char text[8192];
+
+    kernel_read_file("/proc/self/status", text, sizeof text);
+    *(bool *)is_locking = locked_bytes(text) > 0;
+}
+
+static void ask_whether_locking(void *is_locking)
+{
+    guard_call_on_own_stack(read_whether_locking, is_locking);
+}
+
+/* Most failures of brief commands are answers, as to a configure script. The watcher acts on those
+ * of ranks, and of processes that may have met their limit on locked memory. */
+static bool deferred_failure_matters(void)
+{
+    bool is_locking = false;
+
+    return deferral_is_open() &&
+           (image.rank >= 0 || (guard_call(ask_whether_locking, &is_locking) && is_locking));
 }
 
 static void mark_end(struct ledger_header *header, enum ledger_end end)
@@ -56,8 +84,7 @@ static void note_exit(int status, void *unused)
 {
     int saved_errno = errno;
     bool always_keeps = image.mode == IMAGE_ON && (image.settings.duties & DUTY_KEEP_LEDGER);
-    /* A failure may be for want of memory, and only a ledger tells the watcher of it. */
-    bool needs_ledger = always_keeps || ((status & 0xff) != 0 && deferral_is_open());
+    bool needs_ledger = always_keeps || ((status & 0xff) != 0 && deferred_failure_matters());
     struct ledger_header *header = needs_ledger ? recording_ensure() : ledger_of_this_process();
 
     (void)unused;

@@ -112,7 +112,6 @@ static struct ledger_block release(uintptr_t address, enum ledger_call call, uin
     struct ledger_block block = found->block;
     filter_set_byte(address, bits_left);
     deferral->live_bytes -= ledger_block_weight(&block);
-    seats_hold(deferral->live_bytes);
     found->freed_turn = deferral->turn;
     found->freed_us = age_us();
     found->freeing_call = call;
@@ -126,6 +125,7 @@ static struct ledger_block release(uintptr_t address, enum ledger_call call, uin
 void deferral_release(const struct event *event)
 {
     release(event->old_address, event->call, event->caller.pc);
+    seats_hold(agent.deferral->live_bytes);
 }
 
 /* A script's frames are not on the stack. And where small calls can fail, the process has no memory
@@ -189,12 +189,12 @@ bool deferral_take_allocation(const struct event *event)
         return false;
     if (event->old_block == DEFERRED_BLOCK)
         old = release(event->old_address, event->call, event->caller.pc);
-    if (!event->sampled)
-        return true;
     /* The previous block at this address may have been freed by a call that we did not see. */
-    if (filter_may_hold((void *)event->address))
+    if (event->sampled && filter_may_hold((void *)event->address))
         release(event->address, CALL_FREE, 0);
-    add(event, LEDGER_HEAP, copy_size, old);
+    if (event->sampled)
+        add(event, LEDGER_HEAP, copy_size, old);
+    seats_hold(agent.deferral->live_bytes);
     return true;
 }
 

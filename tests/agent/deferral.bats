@@ -98,9 +98,13 @@ site() {
     expect_ledger ".peak == 3 * $SIZE + 5 * 4096"
 }
 
-@test "a command that fails leaves its ledger" {
+@test "a command that fails leaves its ledger if it has locked memory, or is a rank" {
     learn
     STATUS=1 eventually_says fails deferred
+    [[ ! -e report.json ]]
+    STATUS=1 eventually_says fails-locked deferred
+    expect_ledger "$(site kept) == [$SIZE, 1]"
+    PMI_RANK=1 STATUS=1 eventually_says fails deferred
     expect_ledger "$(site kept) == [$SIZE, 1]"
 }
 
@@ -121,6 +125,7 @@ site() {
         wait_until has_lines "$count" ready
     done
     held=$(((10 - $(compgen -G 'spool/ledger-*' | wc -l)) * (3 * SIZE + 4096)))
+    echo "$held bytes have no ledger, and the seats hold $(deferred_bytes)"
     ((held > 0 && held <= $(deferred_bytes) && $(deferred_bytes) <= 1000000))
     # shellcheck disable=SC2046 # one pid a line
     kill -9 $(<ready)
@@ -187,5 +192,5 @@ SCRIPT
     release
     run -0 malt-dump report out
     expect_text "$output" "pid $pid has no profile yet"
-    [[ $output != *static* ]]
+    [[ $output != *"static program"* && $output != *"cannot enter"* ]]
 }

@@ -119,6 +119,12 @@ static void fails(void)
     exit(1);
 }
 
+static void fails_locked(void)
+{
+    CHECK(mlock(kept, PAGE) == 0);
+    fails();
+}
+
 static void is_killed(void)
 {
     raise(SIGKILL);
@@ -232,6 +238,7 @@ int main(int argc, char **argv)
                                                 {"maps-over", maps_over},
                                                 {"locks", locks},
                                                 {"fails", fails},
+                                                {"fails-locked", fails_locked},
                                                 {"is-killed", is_killed},
                                                 {"has-large-frame", has_large_frame},
                                                 {"has-guard-page", has_guard_page},
