@@ -20,7 +20,6 @@ struct repeat_site {
     uint32_t stack, thinning;
     uint64_t size, interval; /* of the latest block, which had this probability */
     float probability;
-    bool is_certain;
 };
 
 /* A forked child inherits it, and the slots: a signal handler may fork while they are in use. */
@@ -74,7 +73,6 @@ static ALWAYS_INLINE void repeater_fill(struct ledger_slot *slot, struct repeat_
 {
     if (site->size != size || site->interval != thread.interval) {
         site->probability = sampler_probability(size);
-        site->is_certain = site->probability == 1;
         site->size = size;
         site->interval = thread.interval;
     }
@@ -104,7 +102,7 @@ static ALWAYS_INLINE int repeater_try(struct repeater *own, uintptr_t address, s
         return (int)site->thinning;
     }
     repeater_fill(slot, site, size);
-    if (!site->is_certain || !sampler_rewind(size))
+    if (site->probability < 1 || !sampler_rewind(size))
         sampler_draw(random);
     return REPEAT_IS_TAKEN;
 }

@@ -70,6 +70,12 @@ static void creeps(void)
         keep(malloc(SIZE));
 }
 
+static FRAME void overflows(void)
+{
+    for (;;)
+        touch(malloc(SIZE), SIZE); /* site: overflow */
+}
+
 static void lasts(void)
 {
     pause_ms(1100);
@@ -229,6 +235,7 @@ int main(int argc, char **argv)
                                                 {"holds", hold},
                                                 {"grows", grows},
                                                 {"creeps", creeps},
+                                                {"overflows", overflows},
                                                 {"lasts", lasts},
                                                 {"loops", loops},
                                                 {"starts-thread", starts_thread},
