@@ -40,6 +40,18 @@ static void say_naming(const struct module *module, struct sentence *sentence)
             path_base(module->path));
 }
 
+static void say_no_profile(const struct process *process, struct sentence *sentence)
+{
+    if (process->defers)
+        SAY("pid %d has no profile yet: its program's earlier runs were brief, so it gets one only "
+            "if it grows. With on-exit, every process has one",
+            (int)process->pid);
+    else
+        SAY("pid %d has no profile: the agent cannot enter static, set-id, 32-bit or musl "
+            "programs, nor a container that does not have it bound in, and needs room in the spool",
+            (int)process->pid);
+}
+
 static void say(const struct verdict *verdict, const struct note *note, struct sentence *sentence)
 {
     switch (note->kind) {
@@ -65,15 +77,7 @@ static void say(const struct verdict *verdict, const struct note *note, struct s
             describe_gap((enum ledger_gap)note->number));
         break;
     case NOTE_NO_PROFILE:
-        if (note->process->defers) {
-            SAY("pid %d has no profile yet: its program's earlier runs were brief, so it gets one "
-                "only if it grows. With on-exit, every process has one",
-                (int)note->process->pid);
-            break;
-        }
-        SAY("pid %d has no profile: the agent cannot enter static, set-id, 32-bit or musl "
-            "programs, nor a container that does not have it bound in, and needs room in the spool",
-            (int)note->process->pid);
+        say_no_profile(note->process, sentence);
         break;
     case NOTE_UNLISTED:
         SAY("%" PRIu64 " processes were too many to follow, and are not listed", note->number);

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2154 # bats and common.bash set output and started
 # A brief command puts off its ledger. Once it makes one, nothing may show that it did.
 load ../common
 load ledger
