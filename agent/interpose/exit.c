@@ -126,6 +126,8 @@ EXPORTED void _Exit(int status)
 
 static __attribute__((noinline)) void note_abort(struct registers caller)
 {
+    if (deferred_failure_matters())
+        recording_ensure();
     if (runtime_may_abort_at_limit() && ledger_of_this_process())
         failure_note_end(&caller);
 }

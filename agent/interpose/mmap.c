@@ -203,16 +203,22 @@ static int note_lock(int result, enum ledger_call call, size_t size, const struc
     return result;
 }
 
+/* Only a ledger shows the watcher that a process died at its limit on locked memory. */
+static void end_deferral(void)
+{
+    if (deferral_is_open())
+        recording_ensure();
+}
+
 EXPORTED int mlock(const void *address, size_t size)
 {
+    end_deferral();
     return note_lock(NEXT(mlock)(address, size), CALL_MLOCK, size, &CALLER_REGISTERS());
 }
 
 EXPORTED int mlockall(int flags)
 {
-    /* What the agent can do without would count against the limit on locked memory. */
-    if (deferral_is_open())
-        recording_ensure();
-    rules_withdraw();
+    end_deferral();
+    rules_withdraw(); /* it would count against the limit on locked memory */
     return note_lock(NEXT(mlockall)(flags), CALL_MLOCKALL, 0, &CALLER_REGISTERS());
 }

@@ -72,6 +72,6 @@ __attribute__((constructor)) static void finish_starting(void)
     errno = saved_errno;
 }
 
-/* This empty section comes first in the agent's data, and aligns it. All that a process writes at
- * its start is then on one page, which saves two page faults. */
+/* GNU ld puts this empty section first in the agent's data, which aligns it. All that a process
+ * writes at its start is then on one page, which saves two page faults. */
 __asm__(".pushsection .init_array.00000, \"aw\", %init_array; .balign 4096; .popsection");

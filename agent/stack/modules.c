@@ -14,6 +14,7 @@
 #include "lib/base/text.h"
 
 #define OWN_PROGRAM "/proc/self/exe"
+#define DELETED " (deleted)"
 
 bool modules_open(void)
 {
@@ -61,6 +62,9 @@ static const char *write_path(const struct code *code, char path[PATH_MAX])
         inner[length] = '\0';
     else
         absolute_path(code->path, inner, room);
+    /* A new copy may be at that path, and its build id tells whether it is the same. */
+    if (text_ends_with(inner, DELETED))
+        inner[strlen(inner) - strlen(DELETED)] = '\0';
     return inner;
 }
 

@@ -99,11 +99,11 @@ static void find_open(pid_t pid, struct held_segments *held)
     closedir(descriptors);
 }
 
-bool shared_has_commands_file(const struct areas *areas)
+bool shared_maps_from_spool(const struct areas *areas, const char *prefix)
 {
     for (const struct area *area = areas->items; area < areas->items + areas->count; area++)
         if (area->kind == AREA_SHARED && is_ours(area->path) &&
-            text_starts_with(path_base(area->path), SPOOL_COMMANDS))
+            text_starts_with(path_base(area->path), prefix))
             return true;
     return false;
 }

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "lib/inspect/areas.h"
+#include "lib/ledger/settings.h"
 
 enum { HELD_SEGMENTS = 16 };
 
@@ -23,8 +24,8 @@ struct held_segments {
 void shared_find_held(pid_t pid, const struct areas *areas, int pagemap, bool wants_open_files,
                       struct held_segments *held);
 
-/* Whether it maps the file of the spool that a job's commands share. */
-bool shared_has_commands_file(const struct areas *areas);
+/* Whether it maps a file of the spool whose name begins so. */
+bool shared_maps_from_spool(const struct areas *areas, const char *prefix);
 
 /* Calls back for this user's files that changed since then, if the folder is on tmpfs. */
 typedef void shared_visit_fn(const char *path, struct segment segment, void *context);

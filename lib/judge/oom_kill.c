@@ -1,9 +1,14 @@
 /* The kernel counts its kills, but tells an unprivileged user nothing of whom it killed. A victim
  * is a process that went, with no exit record, while the count rose. */
 #include "lib/judge/judge_private.h"
+#include "lib/ledger/settings.h"
 
 /* A large process takes a while to die. Later kills are only counted. */
-enum { PATIENCE_SECONDS = 2, MAX_KILL_DUMPS = 3, SHARE_OF_A_LIKELY_VICTIM = 1000 };
+enum { PATIENCE_SECONDS = 2, MAX_KILL_DUMPS = 3 };
+
+/* What a likely victim with no ledger was seen to hold, as one part in so many of the limit. A
+ * brief command may end well with no ledger to say so, and holds up to half as much. */
+enum { SHARE_OF_A_LIKELY_TASK = 1000, SHARE_OF_A_LIKELY_COMMAND = DEFERRABLE_SHARE / 2 };
 
 /* Which processes are suspects, and how many. */
 struct suspects {
@@ -53,6 +58,7 @@ static uint64_t size_of(const struct state *state, const struct watched *process
  * went between two surveys. */
 static bool is_likely(const struct state *state, const struct watched *process)
 {
+    uint64_t least_share = process->is_task ? SHARE_OF_A_LIKELY_TASK : SHARE_OF_A_LIKELY_COMMAND;
     uint64_t largest_survivor = 0;
 
     if (process->was_sigkilled ||
@@ -63,8 +69,8 @@ static bool is_likely(const struct state *state, const struct watched *process)
             largest_survivor = max(largest_survivor, watched_own_bytes(other));
     }
     return size_of(state, process) >= largest_survivor / 2 &&
-           (process->ledger[0] || process->scan.defers ||
-            size_of(state, process) >= max(2 * MIB, state_limit(state) / SHARE_OF_A_LIKELY_VICTIM));
+           (process->ledger[0] ||
+            size_of(state, process) >= max(2 * MIB, state_limit(state) / least_share));
 }
 
 static bool is_suspect(const struct state *state, const struct suspects *suspects,

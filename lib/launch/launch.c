@@ -109,7 +109,7 @@ static int start_watcher(const struct launch *launch, const char *spool, struct 
     return started ? 0 : error_set(err, "cannot start the watcher: %s", strerror(errno));
 }
 
-/* The most that a dump can have no lines for: a hundredth of what it takes to cause one, which is
+/* The most that a dump can have no lines for: a share of what it takes to cause one that is
  * less than the error of sampling. */
 static uint64_t deferrable_bytes(const struct plan *plan)
 {
@@ -119,7 +119,7 @@ static uint64_t deferrable_bytes(const struct plan *plan)
 
     for (uint32_t i = 0; i < levels->count; i++)
         lowest = min(lowest, level_bytes(levels->at[i], limit));
-    return lowest / 100;
+    return lowest / DEFERRABLE_SHARE;
 }
 
 static struct agent_settings settings_for(const struct plan *plan)

@@ -18,6 +18,9 @@ enum { SPOOL_PATH_SIZE = 320, SETTINGS_TEXT_SIZE = 160 };
 #define SPOOL_COMMANDS "commands"
 #define SPOOL_HALF_FULL "half-full"
 
+/* Brief commands may hold one part in so many of the limit before they make ledgers. */
+enum { DEFERRABLE_SHARE = 100 };
+
 enum agent_duty {
     DUTY_KEEP_LEDGER = 1 << 0,   /* have a ledger from the start, and leave it behind at the end */
     DUTY_WATCH_STACKS = 1 << 1,  /* list thread stacks, and catch their overflow */

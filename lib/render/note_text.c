@@ -43,8 +43,8 @@ static void say_naming(const struct module *module, struct sentence *sentence)
 static void say_no_profile(const struct process *process, struct sentence *sentence)
 {
     if (process->defers)
-        SAY("pid %d has no profile yet: its program's earlier runs were brief, so it gets one only "
-            "if it grows. With on-exit, every process has one",
+        SAY("pid %d has no profile yet: it has taken little through malloc and mmap, and its "
+            "program's earlier runs were brief. With on-exit, every process has one",
             (int)process->pid);
     else
         SAY("pid %d has no profile: the agent cannot enter static, set-id, 32-bit or musl "

@@ -43,6 +43,8 @@ learn() { eventually_says ends "deferred deferred"; }
 # What the seats say that they hold.
 deferred_bytes() { od -An -v -tu4 -N256 spool/commands | jq -s add; }
 
+seats_taken() { grep -c "OFDLCK .*:$(stat -c %i spool/commands) " /proc/locks || true; }
+
 # site NAME: a filter for the bytes and the calls of what was allocated there.
 site() {
     echo "([.stacks[] | select(.kind == \"heap\" or .kind == \"mapping\") | $(at "$SUBJECT" brief.c "$1")] | [(map(.bytes) | add), (map(.calls) | add)])"
@@ -64,7 +66,7 @@ site() {
     jq -e 'length >= 5 and all(.[1] | length > 6 or length == 1)' <<<"$stacks"
     sites=$(for name in kept freed mapped first resized; do site $name; done | paste -sd,)
     learn
-    for scenario in grows creeps lasts loops starts-thread is-refused unmaps remaps maps-over locks \
+    for scenario in grows creeps lasts loops starts-thread is-refused unmaps remaps maps-over locks locks-all \
         has-large-frame has-guard-page runs-coroutine frees-later; do
         echo "$scenario"
         eventually_says "$scenario" "deferred recorded"
@@ -105,17 +107,21 @@ site() {
     [[ ! -e report.json ]]
     STATUS=1 eventually_says fails-locked deferred
     expect_ledger "$(site kept) == [$SIZE, 1]"
+    STATUS=134 eventually_says aborts-locked deferred
+    expect_ledger "$(site kept) == [$SIZE, 1]"
     PMI_RANK=1 STATUS=1 eventually_says fails deferred
     expect_ledger "$(site kept) == [$SIZE, 1]"
 }
 
-@test "a call from a library that could be unloaded is not deferred, and the library is named rightly" {
-    echo "void *malloc(unsigned long), *volatile block; void take(void) { block = malloc($SIZE); }" >take.c
-    cc -shared -fPIC take.c -o take.so
+@test "a sample under a library that could be unloaded is not deferred, and the library is named rightly" {
+    echo 'void call(void (*back)(void)) { back(); }' >take.c
+    cc -shared -fPIC -Wl,--build-id take.c -o copy.so
     learn
+    cp copy.so take.so
     eventually_says unloads-library "deferred deferred"
-    eventually_says calls-library "deferred recorded"
-    expect_ledger "any(.stacks[]; .bytes == $SIZE and .frames[0].module == \"$(realpath take.so)\")"
+    once_more() { rm take.so && cp copy.so take.so && says calls-library "deferred recorded"; }
+    wait_until once_more
+    expect_ledger "any(.stacks[]; .frames[1].module == \"$(realpath take.so)\")"
 }
 
 @test "all of a job's commands together defer no more than their bound" {
@@ -128,6 +134,7 @@ site() {
     held=$(((10 - $(compgen -G 'spool/ledger-*' | wc -l)) * (3 * SIZE + 4096)))
     echo "$held bytes have no ledger, and the seats hold $(deferred_bytes)"
     ((held > 0 && held <= $(deferred_bytes) && $(deferred_bytes) <= 1000000))
+    (($(seats_taken) * (3 * SIZE + 4096) == held))
     # shellcheck disable=SC2046 # one pid a line
     kill -9 $(<ready)
     for pid in $(<ready); do wait_until is_gone "$pid"; done
@@ -136,12 +143,16 @@ site() {
     expect_equal "$(deferred_bytes)" 0
 }
 
-@test "a command leaves its seat however it ends, and its children have none of it" {
+@test "a command leaves its seat however it ends, or when it makes a ledger, and its children have none of it" {
     learn
     for _ in {1..70}; do STATUS=137 eventually_says is-killed deferred; done
     eventually_says execs "deferred deferred"
-    eventually_says has-children "deferred deferred"
-    expect_equal "$(deferred_bytes)" 0
+    STATUS=137 eventually_says has-children deferred 3>&-
+    expect_equal "$(deferred_bytes) $(seats_taken)" "$((3 * SIZE + 4096)) 0"
+    HOLD=1 with_agent "$SUBJECT" grows-and-holds >/dev/null 3>&- &
+    started=$!
+    wait_until has_lines 1 ready
+    expect_equal "$(deferred_bytes) $(seats_taken)" "0 0"
 }
 
 @test "nothing is deferred under a limit on address space, or in an interpreter" {
@@ -194,4 +205,12 @@ SCRIPT
     run -0 malt-dump report out
     expect_text "$output" "pid $pid has no profile yet"
     [[ $output != *"static program"* && $output != *"cannot enter"* ]]
+}
+
+@test "a command whose ledger was deleted is not said to defer" {
+    start_watched --mem-limit=30M --at=oom sh -c "$PROGRAMS/brief loses-ledger; true"
+    wait_until has_lines 1 ready
+    malt-dump snapshot --spool="$PWD/spool" "$started"
+    cp out/node-* report.json
+    expect "[.dumps[0].processes[] | select(.pid == $(<ready)) | .has_scan and (.defers | not)] == [true]"
 }

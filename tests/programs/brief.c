@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -117,6 +118,11 @@ static void maps_over(void)
 
 static void locks(void)
 {
+    CHECK(mlock(kept, PAGE) == 0);
+}
+
+static void locks_all(void)
+{
     mlockall(MCL_FUTURE | MCL_ONFAULT);
 }
 
@@ -127,8 +133,14 @@ static void fails(void)
 
 static void fails_locked(void)
 {
-    CHECK(mlock(kept, PAGE) == 0);
+    CHECK(syscall(SYS_mlock, kept, PAGE) == 0); /* unseen, as when a driver pins it */
     fails();
+}
+
+static void aborts_locked(void)
+{
+    CHECK(syscall(SYS_mlock, kept, PAGE) == 0);
+    abort();
 }
 
 static void is_killed(void)
@@ -155,6 +167,11 @@ static void has_guard_page(void)
     CHECK(mprotect(page, PAGE, PROT_READ | PROT_WRITE) == 0);
 }
 
+static void take_one(void)
+{
+    free(keep(malloc(SIZE)));
+}
+
 static void runs_coroutine(void)
 {
     static char stack[1 << 16];
@@ -164,7 +181,7 @@ static void runs_coroutine(void)
     getcontext(&other);
     other.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
     other.uc_link = &own;
-    makecontext(&other, creeps, 0);
+    makecontext(&other, take_one, 0);
     swapcontext(&own, &other);
 }
 
@@ -179,17 +196,40 @@ static void execs(void)
     execl("/bin/sh", "sh", "-c", "echo deferred", NULL);
 }
 
+/* It is killed, so that its seat stays as it was. One child lives on. */
 static void has_children(void)
 {
     if (fork() == 0) {
         free(kept);
-        keep(malloc(SIZE));
+        take_one();
         exit(0);
     }
     if (vfork() == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
         _exit(0);
     while (wait(NULL) > 0)
         continue;
+    if (fork() == 0) {
+        while (access("go", F_OK) != 0)
+            pause_ms(20);
+        _exit(0);
+    }
+    is_killed();
+}
+
+static void grows_and_holds(void)
+{
+    grows();
+    hold();
+}
+
+static void loses_ledger(void)
+{
+    char command[64];
+
+    snprintf(command, sizeof command, "rm \"$MALT_DUMP_SPOOL\"/ledger-%d-*", (int)getpid());
+    CHECK(system(command) == 0); /* NOLINT(cert-env33-c) */
+    touch(malloc(20 * MIB), 20 * MIB);
+    hold();
 }
 
 static void churns(void)
@@ -213,14 +253,15 @@ static void peaks_early(void)
     starts_thread();
 }
 
-/* It has left the folder by which it named the library. */
+/* It has left the folder by which it named the library, and the library has been installed anew. */
 static void calls_library(void)
 {
     free(kept);
     void *library = dlopen("./take.so", RTLD_NOW);
 
-    CHECK(library && chdir("/") == 0);
-    ((void (*)(void))dlsym(library, "take"))();
+    CHECK(library && link("copy.so", "new.so") == 0 && rename("new.so", "take.so") == 0);
+    CHECK(chdir("/") == 0);
+    ((void (*)(void (*)(void)))dlsym(library, "call"))(take_one);
 }
 
 static void unloads_library(void)
@@ -244,8 +285,10 @@ int main(int argc, char **argv)
                                                 {"remaps", remaps},
                                                 {"maps-over", maps_over},
                                                 {"locks", locks},
+                                                {"locks-all", locks_all},
                                                 {"fails", fails},
                                                 {"fails-locked", fails_locked},
+                                                {"aborts-locked", aborts_locked},
                                                 {"is-killed", is_killed},
                                                 {"has-large-frame", has_large_frame},
                                                 {"has-guard-page", has_guard_page},
@@ -253,6 +296,8 @@ int main(int argc, char **argv)
                                                 {"frees-later", frees_later},
                                                 {"execs", execs},
                                                 {"has-children", has_children},
+                                                {"grows-and-holds", grows_and_holds},
+                                                {"loses-ledger", loses_ledger},
                                                 {"churns", churns},
                                                 {"peaks-early", peaks_early},
                                                 {"calls-library", calls_library},

@@ -23,7 +23,7 @@ static struct world {
     struct pace pace;
     struct snapshot next;
     struct fake {
-        bool is_new, is_task, has_ledger, defers, is_elsewhere;
+        bool is_new, is_task, has_ledger, is_elsewhere;
         int32_t rank;
         struct proc_status status;
         struct proc_work work;
@@ -71,7 +71,8 @@ static void set_plan(void)
     struct options given = {.mode.kind = MODE_OOM};
     struct error err;
 
-    *limit = (struct limit){100 * MIB, get("hard", 100 * MIB), .cgroup = "/step"};
+    *limit = (struct limit){get("limit", 100 * MIB), get("hard", get("limit", 100 * MIB)),
+                            .cgroup = "/step"};
     if (has("no-cgroup"))
         *limit = (struct limit){100 * MIB, .source = LIMIT_SCHEDULER};
     limit->scope = has("job-limit") ? SCOPE_JOB : SCOPE_STEP;
@@ -103,7 +104,6 @@ static void set_process(struct fake *fake)
         *fake = (struct fake){.is_new = true, .rank = -1, .ledger.identity.started_us = START_US};
     fake->is_task |= has("task");
     fake->has_ledger |= has("ledger") || find("live", '=') || find("exit", '=');
-    fake->defers |= has("defers");
     fake->is_elsewhere |= has("cgroup-without-kills");
     SET(fake->rank, "rank");
     memory->resident = max(SET(memory->anonymous, "rss"), 4096);
@@ -153,7 +153,6 @@ static void observe_processes(struct state *state, uint64_t now_us)
         if (fake->has_ledger && !process->is_judged)
             fake->has_ledger = process_note_ledger(process, &fake->ledger, now_us);
         process->ledger[0] = fake->has_ledger ? 'L' : '\0';
-        process->scan.defers = fake->defers;
         process->lock_limit = fake->ledger.status.lock_limit;
         process->cgroup_has_kills = !fake->is_elsewhere;
     }
