@@ -242,7 +242,7 @@ static void add_process(struct capture *capture, struct member *member, const st
     if (member->ledger)
         describe_ledger(process, member->ledger);
     if (member->ledger)
-        runtime_heap_capture(process, member->watched, member->ledger);
+        runtime_heap_capture(process, member);
     if (member->was_refused && member->ledger)
         add_failure(capture, process, member->ledger);
     else if (has_failed && event->trigger == TRIGGER_LOCK_FAILURE)

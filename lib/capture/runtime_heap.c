@@ -51,13 +51,12 @@ static int open_counters(pid_t pid)
     return fd;
 }
 
-/* The most that the process can have held at that time since 1970. A history repeats a reading
- * until the next, so the first that differs is the first that is surely later. */
-static uint64_t held_at(const struct watched *watched, uint64_t time_ms)
+/* The most that the process can have held at that time. A history repeats a reading until the next,
+ * so the first that differs is the first that is surely later. */
+static uint64_t held_at(const struct watched *watched, uint64_t time_us)
 {
     const struct history *history = &watched->anonymous_history;
-    uint64_t ago_us = excess(clock_read_us(CLOCK_REALTIME), time_ms * MILLISECOND);
-    uint64_t age_us = excess(excess(clock_now_us(), ago_us), watched->origin.started_us);
+    uint64_t age_us = excess(time_us, watched->origin.started_us);
     uint64_t first = min(age_us / history_slot_us(history), history->last_slot);
     uint64_t next = first;
 
@@ -66,8 +65,21 @@ static uint64_t held_at(const struct watched *watched, uint64_t time_ms)
     return max(history->kib[first], history->kib[next]) * KIB;
 }
 
+/* The least that the whole job was seen to hold since then. These readings are finer than a
+ * history's. */
+static uint64_t least_held_since(const struct state *state, uint64_t time_us)
+{
+    const struct gauge *gauge = state_main_gauge(state);
+    uint64_t least = UINT64_MAX;
+
+    for (uint32_t i = 0; i < min(gauge->approach_count, APPROACH_LENGTH); i++)
+        if (gauge->approach[i].time_us >= time_us)
+            least = min(least, gauge->approach[i].used);
+    return least;
+}
+
 /* The file outlives a JVM that is killed. */
-static void read_jvm(struct process *process, const struct watched *watched, pid_t pid)
+static void read_jvm(struct process *process, const struct member *member, pid_t pid)
 {
     int fd = open_counters(pid);
     char *file = memory_zeroed(JVM_COUNTERS_SIZE, 1);
@@ -76,18 +88,23 @@ static void read_jvm(struct process *process, const struct watched *watched, pid
 
     if (size > 0)
         heap_read_jvm_counters(file, (size_t)size, &process->heap, &collected_ms);
+
+    uint64_t ago_us = excess(clock_read_us(CLOCK_REALTIME), collected_ms * MILLISECOND);
+    uint64_t collected_us = excess(clock_now_us(), ago_us);
     /* Large arrays go straight to the old generation, and count as survivors without being any. */
-    if (held_at(watched, collected_ms) < process->heap.survived)
+    if (min(held_at(member->watched, collected_us), least_held_since(member->state, collected_us)) <
+        process->heap.survived)
         process->heap.last_was_full = false;
     free(file);
     file_close(fd);
 }
 
-void runtime_heap_capture(struct process *process, const struct watched *watched,
-                          const struct ledger *ledger)
+void runtime_heap_capture(struct process *process, const struct member *member)
 {
+    const struct ledger *ledger = member->ledger;
+
     process->heap = ledger->header.heap;
     process->settings = memory_string(ledger->header.settings);
     if (!process->heap.runtime && runs_jvm(ledger))
-        read_jvm(process, watched, ledger->header.identity.pid);
+        read_jvm(process, member, ledger->header.identity.pid);
 }

@@ -1,11 +1,9 @@
 #ifndef MALT_DUMP_CAPTURE_RUNTIME_HEAP_H
 #define MALT_DUMP_CAPTURE_RUNTIME_HEAP_H
 
-#include "lib/ledger/reader.h"
-#include "lib/state/state.h"
+#include "lib/capture/capture.h"
 
 /* Fills in the process's heap and settings. */
-void runtime_heap_capture(struct process *process, const struct watched *watched,
-                          const struct ledger *ledger);
+void runtime_heap_capture(struct process *process, const struct member *member);
 
 #endif
