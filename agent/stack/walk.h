@@ -15,7 +15,8 @@ uint32_t walk_stack(const struct registers *start, uint32_t *frames, uint32_t ca
 /* The same into agent.frames. It also fills a trail, which has its words and capacity. */
 uint32_t walk_trail(const struct registers *start, struct trail *trail, bool *cut);
 
-/* The main thread's stack as it was at one call, for a walk that may never be needed. */
+/* The main thread's stack as it was at one call, for a walk that may never be needed. If a
+ * signal stack is a local array, its copy lacks the frames that the signal interrupted. */
 struct stack_copy {
     struct registers start;
     size_t size;

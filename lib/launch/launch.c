@@ -109,8 +109,8 @@ static int start_watcher(const struct launch *launch, const char *spool, struct 
     return started ? 0 : error_set(err, "cannot start the watcher: %s", strerror(errno));
 }
 
-/* The most that a dump can have no lines for: a share of what it takes to cause one that is
- * less than the error of sampling. */
+/* The most that a dump can have no lines for. Beside what it takes to cause a dump, that is less
+ * than the error of sampling. */
 static uint64_t deferrable_bytes(const struct plan *plan)
 {
     const struct levels *levels = &plan->options.full_at;
