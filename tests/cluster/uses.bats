@@ -3,7 +3,17 @@
 # The three ways to switch malt-dump on, and the main path of each.
 load cluster
 
-setup_file() { set_site && cluster_start 3>&-; }
+# A file's cache is charged to the job that first reads it. At its limit that job would drop its own
+# code and read it again, which in the guest is slow enough to be a stall. So this reads it first.
+read_code_outside_jobs() {
+    malt-dump run --on-exit --dir="$BATS_FILE_TMPDIR/out" "$PROGRAMS/leak" 1 0 >/dev/null 2>&1
+    # shellcheck disable=SC2046 # one path a line
+    cat "$PLUGIN" "$AGENT" $(for file in "$(command -v malt-dump)" /usr/sbin/slurmstepd; do
+        echo "$file" && ldd "$file" | grep -o '/[^ ]*'
+    done) >/dev/null
+}
+
+setup_file() { set_site && read_code_outside_jobs 3>&- && cluster_start 3>&-; }
 setup() { enter_job_folder; }
 teardown() { leave_job_folder; }
 
