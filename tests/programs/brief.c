@@ -196,7 +196,7 @@ static void execs(void)
     execl("/bin/sh", "sh", "-c", "echo deferred", NULL);
 }
 
-/* It is killed, so that its seat stays as it was. One child lives on. */
+/* It is killed, so that its seat stays as it was. One child lives on until the test is over. */
 static void has_children(void)
 {
     if (fork() == 0) {
@@ -209,7 +209,7 @@ static void has_children(void)
     while (wait(NULL) > 0)
         continue;
     if (fork() == 0) {
-        while (access("go", F_OK) != 0)
+        while (access("go", F_OK) != 0 && access("spool", F_OK) == 0)
             pause_ms(20);
         _exit(0);
     }
