@@ -76,7 +76,7 @@ static bool deferred_failure_matters(void)
 
 static void mark_end(struct ledger_header *header, enum ledger_end end)
 {
-    header->status.ended_us = clock_now_us() - agent.started_us;
+    header->status.ended_us = agent_age_us();
     __atomic_store_n(&header->status.end, end, __ATOMIC_RELEASE);
 }
 

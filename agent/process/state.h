@@ -17,6 +17,7 @@
 #include "agent/process/chains.h"
 #include "agent/process/index.h"
 #include "agent/process/table.h"
+#include "lib/base/clock.h"
 #include "lib/ledger/format.h"
 #include "lib/ledger/settings.h"
 
@@ -177,6 +178,11 @@ char *agent_getenv(const char *name);
 static inline bool agent_is_exact(void)
 {
     return image.settings.interval == 0;
+}
+
+static inline uint64_t agent_age_us(void)
+{
+    return clock_now_us() - agent.started_us;
 }
 
 /* One of the step's own, and not a command that such a task has started. */

@@ -11,18 +11,12 @@
 #include "agent/sample/filter.h"
 #include "agent/sample/sampler.h"
 #include "agent/sample/seats.h"
-#include "lib/base/clock.h"
 #include "lib/base/number.h"
 
 /* More samples than this are a hot loop, which is cheaper with a ledger. */
 enum { MOST_SAMPLES = 2048 };
 
 enum { DEFERRAL_BYTES = 256 << 10, MOST_FREED_BYTES = 32 << 10, MOST_THINNING = 16 };
-
-static uint64_t age_us(void)
-{
-    return clock_now_us() - agent.started_us;
-}
 
 static bool job_has_room(void)
 {
@@ -113,7 +107,7 @@ static struct ledger_block release(uintptr_t address, enum ledger_call call, uin
     filter_set_byte(address, bits_left);
     deferral->live_bytes -= ledger_block_weight(&block);
     found->freed_turn = deferral->turn;
-    found->freed_us = age_us();
+    found->freed_us = agent_age_us();
     found->freeing_call = call;
     /* By the time of the replay, another library may lie at that address. */
     found->freed_by = code_may_be_unloaded(&caller, 1) ? 0 : caller;
@@ -145,7 +139,8 @@ static size_t make_room(const struct event *event)
 
     uint64_t most_bytes =
         (agent.deferral ? agent.deferral->live_bytes : 0) + event->size + agent.interval + 1;
-    size_t size = brief_runs_include(age_us(), most_bytes) ? walk_copy_size(&event->caller) : 0;
+    size_t size =
+        brief_runs_include(agent_age_us(), most_bytes) ? walk_copy_size(&event->caller) : 0;
 
     if (size == 0 || !(agent.deferral || open_if_brief()))
         return 0;
@@ -161,7 +156,7 @@ static void add(const struct event *event, enum ledger_stack_kind kind, size_t c
     struct deferral *deferral = agent.deferral;
     struct deferred *sample = deferred_at(deferral->used);
 
-    *sample = (struct deferred){record_new_block(event, kind, age_us()),
+    *sample = (struct deferred){record_new_block(event, kind, agent_age_us()),
                                 resized_from,
                                 kind,
                                 event->call,
@@ -249,7 +244,7 @@ static void note_exit(void *unused)
     if (agent.seat)
         seats_hold(0);
     else if (agent.commands && agent.header &&
-             brief_runs_include(age_us(), agent.header->status.peak_bytes))
+             brief_runs_include(agent_age_us(), agent.header->status.peak_bytes))
         brief_runs_add();
 }
 

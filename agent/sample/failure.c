@@ -145,7 +145,7 @@ static void guarded_failure(void *argument)
     failure->stack_limit = kernel_limit(RLIMIT_STACK);
     if (agent.now_us >= agent.measured_failure_until_us) {
         guard_call_on_own_stack(measure, failure);
-        uint64_t cost = clock_now_us() - agent.started_us - agent.now_us;
+        uint64_t cost = agent_age_us() - agent.now_us;
         agent.measured_failure_until_us = agent.now_us + MEASURING_SHARE * cost;
     }
     memcpy(failure->frames, agent.frames, depth * sizeof *agent.frames);

@@ -28,7 +28,7 @@ bool recording_begin(void)
 {
     if (agent.phase == AGENT_NO_LEDGER)
         guard_call_on_own_stack(create, NULL);
-    agent.now_us = clock_now_us() - agent.started_us;
+    agent.now_us = agent_age_us();
     if (agent.phase != AGENT_RECORDING)
         return false;
     slots_list_if_due();

@@ -56,6 +56,11 @@ static FRAME void begin(int depth)
     keep(realloc(first, SIZE + PAGE));                                        /* site: resized */
 }
 
+static void take_one(void)
+{
+    free(keep(malloc(SIZE)));
+}
+
 static void ends(void)
 {
 }
@@ -80,7 +85,7 @@ static FRAME void overflows(void)
 static void lasts(void)
 {
     pause_ms(1100);
-    free(keep(malloc(SIZE)));
+    take_one();
 }
 
 static void loops(void)
@@ -153,7 +158,7 @@ static void has_large_frame(void)
     char frame[64 << 10];
 
     keep(frame);
-    free(keep(malloc(SIZE)));
+    take_one();
     keep(frame);
 }
 
@@ -163,13 +168,8 @@ static void has_guard_page(void)
     char *page = frame + -(size_t)frame % PAGE;
 
     CHECK(mprotect(page, PAGE, PROT_NONE) == 0);
-    free(keep(malloc(SIZE)));
+    take_one();
     CHECK(mprotect(page, PAGE, PROT_READ | PROT_WRITE) == 0);
-}
-
-static void take_one(void)
-{
-    free(keep(malloc(SIZE)));
 }
 
 static void runs_coroutine(void)
